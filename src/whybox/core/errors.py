@@ -1,4 +1,4 @@
-"""The errors that whybox raises on purpose. Each message is one line: the cause, then the remedy."""
+"""The errors that whybox raises on purpose. Each is one line: the cause, then the remedy."""
 
 from collections.abc import Iterable
 

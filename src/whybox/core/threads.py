@@ -8,7 +8,7 @@ from itertools import pairwise
 def run_in_parts(
     work: Callable[[int, int], object], size: int, n_jobs: int, least: int = 1
 ) -> None:
-    """Call `work(start, stop)` on up to `n_jobs` parts of `range(size)`, none under `least` long."""
+    """Call `work(start, stop)` on up to `n_jobs` parts of `range(size)`, each `least` or more."""
     parts = min(n_jobs, size // least)
     if parts <= 1:
         work(0, size)

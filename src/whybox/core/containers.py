@@ -1,0 +1,119 @@
+"""The caller's kind of table, to pandas and back. Everything in between works on pandas."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from whybox.core.errors import InputError, listed
+
+
+def library_of(thing: object) -> set[str]:
+    """The packages that define an object's class and its bases, found without importing them."""
+    return {cls.__module__.partition(".")[0] for cls in type(thing).__mro__}
+
+
+def has_names(data: object) -> bool:
+    return isinstance(data, pd.DataFrame | pa.Table | pa.RecordBatch) or (
+        "polars" in library_of(data) and hasattr(data, "columns")
+    )
+
+
+def to_pandas(data: Any) -> pd.DataFrame:
+    """Any supported table as a DataFrame, copying as little as possible."""
+    if has_names(data):
+        frame = data if isinstance(data, pd.DataFrame) else _from_arrow(data)
+    else:
+        array = data.toarray() if "scipy" in library_of(data) else _as_array(data)
+        frame = pd.DataFrame(array, dtype=object if array.dtype.kind in "OU" else None, copy=False)
+    if 0 in frame.shape:
+        rows, columns = frame.shape
+        raise InputError(f"The data is empty ({rows} rows, {columns} columns). Give at least one.")
+    if frame.columns.has_duplicates:
+        twice = listed(frame.columns[frame.columns.duplicated()].unique())
+        raise InputError(f"The data has more than one column named {twice}. Keep one of each.")
+    return frame
+
+
+@dataclass(frozen=True)
+class Container:
+    """How to hand rows to the model as the caller would."""
+
+    library: str
+    types: dict[str, Any] = field(default_factory=dict)  # Polars' own, where Arrow has no match
+    with_nan: tuple[str, ...] = ()  # columns whose missing values are NaN, not null
+
+    @classmethod
+    def of(cls, data: Any) -> "Container":
+        library = next(iter(library_of(data) & {"pandas", "polars", "pyarrow", "scipy"}), "numpy")
+        if library not in ("polars", "pyarrow"):
+            return cls(library)
+        table = _arrow_table(data)
+        with_nan = tuple(
+            name
+            for name, column in zip(table.column_names, table.columns, strict=True)
+            if pa.types.is_floating(column.type)
+            and column.is_null(nan_is_null=True).to_numpy().sum() > column.null_count
+        )
+        schema = data.schema.items() if library == "polars" else ()
+        return cls(
+            library, {name: kind for name, kind in schema if not kind.is_numeric()}, with_nan
+        )
+
+    def wrap(self, frame: pd.DataFrame) -> Any:
+        if self.library == "pandas":
+            return frame
+        if self.library in ("numpy", "scipy"):
+            return self.wrap_array(np.ascontiguousarray(frame.to_numpy()))
+        arrays = {name: pa.array(frame[name]) for name in frame.columns}
+        for name in arrays.keys() & self.with_nan:
+            arrays[name] = arrays[name].fill_null(np.nan)
+        if self.library == "pyarrow":
+            return pa.table(arrays)
+        import polars as pl
+
+        types = {name: kind for name, kind in self.types.items() if name in arrays}
+        return pl.DataFrame(pa.table(arrays)).cast(types)  # type: ignore[arg-type]
+
+    def wrap_array(self, array: np.ndarray) -> Any:
+        if self.library == "numpy":
+            return array
+        from scipy import sparse
+
+        return sparse.csr_matrix(array)
+
+
+def _as_array(data: Any) -> np.ndarray:
+    array = np.asarray(data)
+    if array.dtype.kind == "U" and not isinstance(data, np.ndarray):
+        array = np.asarray(data, dtype=object)  # NumPy would turn a list's numbers into text
+    if array.ndim != 2:
+        raise InputError(
+            f"Expected a table of rows and columns, got {type(data).__name__} of shape "
+            f"{array.shape}. For one row, pass X[[i]] or X.iloc[[i]]."
+        )
+    return array
+
+
+def _arrow_table(data: Any) -> pa.Table:
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return pa.table(data)
+    if not hasattr(data, "to_arrow"):
+        raise InputError("A lazy Polars frame has no rows yet. Call .collect() on it first.")
+    return data.to_arrow()
+
+
+def _from_arrow(data: Any) -> pd.DataFrame:
+    def dtype(kind: pa.DataType) -> Any:
+        # Arrow dtypes keep integers with nulls whole; floats and categories suit pandas.
+        plain = pa.types.is_floating(kind) or pa.types.is_dictionary(kind)
+        return None if plain else pd.ArrowDtype(kind)
+
+    table = _arrow_table(data)
+    for place, kind in enumerate(table.schema.types):
+        if pa.types.is_dictionary(kind):  # pandas cannot read Polars' unsigned codes
+            signed = pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+            table = table.set_column(place, table.column_names[place], table[place].cast(signed))
+    return table.to_pandas(types_mapper=dtype)

@@ -1,0 +1,162 @@
+"""A table as a float64 matrix, with the schema that turns any mix of its rows back."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from whybox.core.arrays import Bools, Floats
+from whybox.core.columns import Column, Numbers, column_for
+from whybox.core.containers import Container, has_names, to_pandas
+from whybox.core.errors import InputError, listed
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The columns, in the order and the container in which the model takes them."""
+
+    columns: tuple[Column, ...]
+    container: Container
+
+    @cached_property
+    def labels(self) -> list[Hashable]:
+        return [column.label for column in self.columns]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [str(label) for label in self.labels]
+
+    @cached_property
+    def is_category(self) -> Bools:
+        """Which columns hold codes 0, 1, 2... without an order. Booleans count."""
+        return np.array([column.is_category for column in self.columns])
+
+    @property
+    def named(self) -> bool:
+        return self.container.library not in ("numpy", "scipy")
+
+    def align(self, data: Any, role: str = "The data") -> pd.DataFrame:
+        """The schema's columns of `data`: by name where both have names, else by position."""
+        frame = to_pandas(data)
+        if has_names(data) and (self.named or set(self.labels) <= set(frame.columns)):
+            return _select(frame, self.labels, role)
+        return _relabel(frame, self.labels, role)
+
+    def encode(self, data: Any, role: str = "The data") -> "Table":
+        """`data` under a schema that extends this one, and so also decodes earlier matrices."""
+        return self._encode(self.align(data, role))
+
+    def decode(self, matrix: Floats) -> Any:
+        """The rows of `matrix` in the caller's container, with its names and dtypes."""
+        if self._floats is not None and not self.named:
+            return self.container.wrap_array(matrix.astype(self._floats))
+        return self.container.wrap(self.frame(matrix))
+
+    def frame(self, matrix: Floats) -> pd.DataFrame:
+        """The rows of `matrix` in pandas. A copy, since models may write to their input."""
+        if self._floats is not None:
+            return pd.DataFrame(matrix.astype(self._floats), columns=self.labels, copy=False)
+        series = {}
+        for column, numbers in zip(self.columns, np.ascontiguousarray(matrix.T), strict=True):
+            values = column.decode(numbers)
+            dtype = object if column.dtype == np.dtype(object) else None  # or pandas infers one
+            series[column.label] = pd.Series(values, dtype=dtype, copy=False)
+        return pd.DataFrame(series, copy=False)
+
+    @cached_property
+    def _floats(self) -> np.dtype | None:
+        """The dtype of a table that is all plain floats of one kind: these need no decoding."""
+        dtypes = {column.dtype if isinstance(column, Numbers) else None for column in self.columns}
+        dtype = dtypes.pop()
+        return dtype if not dtypes and isinstance(dtype, np.dtype) and dtype.kind == "f" else None
+
+    def _encode(self, frame: pd.DataFrame) -> "Table":
+        if self._floats is not None and set(frame.dtypes) == {self._floats}:
+            return Table(self, np.ascontiguousarray(frame.to_numpy(), dtype=np.float64))
+        by_column = np.empty(frame.shape[::-1])
+        columns = list(self.columns)
+        for place, (_, values) in enumerate(frame.items()):
+            columns[place], by_column[place] = columns[place].encode(values)
+        return Table(replace(self, columns=tuple(columns)), np.ascontiguousarray(by_column.T))
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows as numbers: categories are codes, missing values are NaN. Never write to `matrix`."""
+
+    schema: Schema
+    matrix: Floats  # (rows, columns), float64, C-contiguous
+
+    @classmethod
+    def of(
+        cls,
+        data: Any,
+        names: Sequence[Hashable] | None = None,
+        categorical: Sequence[Hashable] = (),
+        role: str = "The data",
+    ) -> "Table":
+        """Read any supported table.
+
+        `names` are the columns that the model takes, in its order. `categorical` names columns of
+        numbers that have no order.
+        """
+        frame = to_pandas(data)
+        if not has_names(data):
+            frame = _relabel(frame, names or [f"x{j}" for j in range(frame.shape[1])], role)
+        elif names is not None:
+            frame = _select(frame, names, role)
+        declared = set(positions(categorical, list(frame.columns), "categorical"))
+        columns = tuple(
+            Numbers(label, dtype)
+            if isinstance(dtype, np.dtype) and dtype.kind == "f" and place not in declared
+            else column_for(label, frame.iloc[:, place], place in declared)
+            for place, (label, dtype) in enumerate(frame.dtypes.items())
+        )
+        return Schema(columns, Container.of(data))._encode(frame)
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def __getitem__(self, rows: Any) -> "Table":
+        return Table(self.schema, self.matrix[rows])
+
+    def native(self) -> Any:
+        return self.schema.decode(self.matrix)
+
+
+def positions(wanted: Sequence[Hashable], labels: Sequence[Hashable], option: str) -> list[int]:
+    """Where the columns that an option names, or numbers from 0, stand among `labels`."""
+    places: dict[Hashable, int] = {place: place for place in range(len(labels))}
+    places |= {label: place for place, label in enumerate(labels)}
+    wanted = [wanted] if isinstance(wanted, str) else wanted
+    if unknown := [name for name in wanted if name not in places]:
+        raise InputError(f"{option} names {listed(unknown)}. Choose among {listed(labels)}.")
+    return [places[name] for name in wanted]
+
+
+def _select(frame: pd.DataFrame, names: Sequence[Hashable], role: str) -> pd.DataFrame:
+    if list(frame.columns) == list(names):
+        return frame
+    # LightGBM stores names with underscores for spaces, and the boosters store all names as text.
+    labels: dict[Hashable, Hashable] = {str(label).replace(" ", "_"): label for label in frame}
+    labels |= {label: label for label in frame}
+    if absent := [name for name in names if name not in labels]:
+        raise InputError(
+            f"{role} lacks the column {listed(absent)}; it has {listed(frame.columns)}. "
+            "Add or rename it."
+        )
+    return frame[[labels[name] for name in names]]
+
+
+def _relabel(frame: pd.DataFrame, names: Sequence[Hashable], role: str) -> pd.DataFrame:
+    if frame.shape[1] != len(names):
+        raise InputError(
+            f"{role} has {frame.shape[1]} columns where {len(names)} are expected. "
+            f"Give {listed(names)}, in that order."
+        )
+    relabelled = frame.copy(deep=False)
+    relabelled.columns = pd.Index(names)
+    return relabelled

@@ -1,0 +1,1 @@
+"""The explanation methods, and the `Explainer` that runs them."""

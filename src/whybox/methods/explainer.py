@@ -1,0 +1,285 @@
+"""The entry points: `explain` for one table, `Explainer` for many."""
+
+import copy
+import os
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass, replace
+from numbers import Integral
+from threading import Lock
+from typing import Any
+
+from whybox.core.containers import has_names, library_of, to_pandas
+from whybox.core.errors import InputError, listed
+from whybox.core.explanation import Explanation
+from whybox.core.libraries import input_names
+from whybox.core.log import log_outputs, log_scores
+from whybox.core.model import Model
+from whybox.core.outputs import CLIP, SCALES
+from whybox.core.players import Groups, Players
+from whybox.core.table import Table
+from whybox.core.version import VERSION
+from whybox.methods.choice import fit_best, method_of
+from whybox.methods.protocol import Method, Problem
+from whybox.methods.runner import Runner
+
+Progress = bool | Callable[[int], object]
+
+
+def explain(
+    model: Any,
+    X: Any,
+    background: Any = None,
+    *,
+    predictions: Any = None,
+    method: str | Method = "auto",
+    output: str = "auto",
+    target: Any = None,
+    groups: Groups | None = None,
+    categorical: Sequence[Hashable] = (),
+    interactions: bool = False,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    progress: Progress = False,
+) -> Explanation:
+    """Explain a model's predictions on `X`, or with `model=None` the logged `predictions` of `X`.
+
+    `Explainer` describes the other arguments.
+    """
+    if background is not None and has_names(X) and not has_names(background):
+        like = Table.of(X[:1], input_names(model)).schema
+        background = like.container.wrap(like.align(background, "The background"))
+    explainer = Explainer(
+        model,
+        background,
+        method=method,
+        output=output,
+        target=target,
+        groups=groups,
+        categorical=categorical,
+        interactions=interactions,
+        seed=seed,
+        n_jobs=n_jobs,
+        progress=progress,
+    )
+    return explainer(X, predictions)
+
+
+class Explainer:
+    """Explains any number of tables with one set-up. Picklable and thread-safe.
+
+    A row gets the same answer whatever its batch, order, partition or thread count.
+
+    Args:
+        model: A fitted estimator, pipeline or booster, a function from a table to scores, or None
+            to explain a log of predictions.
+        background: The rows to compare with. All of them count. Without any, trees use the
+            path-dependent game, and the other methods keep the first table that they explain.
+        predictions: With no model, the logged scores or labels of the background.
+        method: "auto", "additive", "tree", "kernel", "lime", "lpi", "mashap", or settings such as
+            `Lime(n_samples=5000)`.
+        output: The scale. "auto" is the model's own margin or log-odds where it has one, else its
+            probability or prediction. Or "log_odds", "probability", "prediction".
+        target: A class, or "all". By default the positive class of a binary model, and each row's
+            predicted class of a multiclass one.
+        groups: Names for sets of columns that each count as one feature.
+        categorical: Columns of numbers that have no order.
+        interactions: Also give exact pairwise interaction values. Trees only.
+        seed: Fixes every random choice.
+        n_jobs: Threads for whybox's own work; all cores by default. The model keeps its own.
+        progress: True for a bar, or a function that is told each count of rows done.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        background: Any = None,
+        *,
+        predictions: Any = None,
+        method: str | Method = "auto",
+        output: str = "auto",
+        target: Any = None,
+        groups: Groups | None = None,
+        categorical: Sequence[Hashable] = (),
+        interactions: bool = False,
+        seed: int = 0,
+        n_jobs: int | None = None,
+        progress: Progress = False,
+    ) -> None:
+        if output not in SCALES:
+            raise InputError(f"output={output!r} is unknown. Choose among {listed(SCALES)}.")
+        if not isinstance(seed, Integral) or seed < 0:
+            raise InputError(f"seed={seed!r} cannot be used. Give a whole number from 0.")
+        if background is None and predictions is not None:
+            raise InputError("predictions belong to rows. Give those rows as the background.")
+        self._model = model
+        self._method = _with_interactions(method) if interactions else method_of(method)
+        self._output = output
+        self._target = target
+        self._groups = groups
+        self._categorical = categorical
+        self._seed = int(seed)
+        self._n_jobs = _thread_count(n_jobs)
+        self._progress = progress
+        self._runner: Runner | None = None
+        self._lock = Lock()
+        if background is not None:
+            self._runner = self._fit(background, predictions, has_background=True)
+
+    def __call__(self, X: Any, predictions: Any = None) -> Any:
+        """The `Explanation` of `X`; for a Dask DataFrame, a lazy frame of the file's columns."""
+        if "dask" in library_of(X):
+            from whybox.methods.dask import explain_lazily
+
+            return explain_lazily(self, X, predictions)
+        self._check_source(predictions, needed=False)
+        if isinstance(predictions, str):  # a column of X
+            frame = to_pandas(X)
+            X, predictions = (
+                frame.drop(columns=predictions, errors="ignore"),
+                _column(frame, predictions),
+            )
+        runner = self.fit(X, predictions)._fitted()
+        with _reporting(self._progress, X) as advance:
+            return runner.explain(X, predictions, advance)
+
+    def fit(self, X: Any, predictions: Any = None) -> "Explainer":
+        """Do now the set-up that a first call on `X` would do, unless it is done already."""
+        with self._lock:
+            if self._runner is None:
+                self._runner = self._fit(X, predictions, has_background=False)
+        return self
+
+    def update(self, X: Any, predictions: Any = None, *, refit: bool = False) -> "Explainer":
+        """A new MASHAP explainer whose surrogate has also learnt from `X`.
+
+        It goes on training the surrogate, or with `refit` trains one on the old and new rows.
+        """
+        runner = self._fitted()
+        if not hasattr(runner.fitted, "update"):
+            raise InputError("Only a 'mashap' explainer can be updated. Make a new Explainer.")
+        self._check_source(predictions, needed=True)
+        rows = runner.schema.encode(X)
+        scores = None
+        if predictions is not None:
+            scores = log_scores(predictions, len(rows), runner.outputs, runner.logs_labels)
+        fitted, calls = runner.fitted.update(rows, scores, refit)
+        setup = {"setup_model_rows": runner.settings["setup_model_rows"] + calls}
+        updated = copy.copy(self)
+        updated._runner = replace(
+            runner, schema=rows.schema, fitted=fitted, settings={**runner.settings, **setup}
+        )
+        return updated
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=Lock())
+
+    def _fitted(self) -> Runner:
+        if self._runner is None:
+            raise InputError("This explainer has seen no rows yet. Give it a background first.")
+        return self._runner
+
+    def _check_source(self, predictions: Any, needed: bool) -> None:
+        if self._model is not None and predictions is not None:
+            raise InputError("Both a model and predictions were given. Give one of them.")
+        if needed and self._model is None and predictions is None:
+            raise InputError(
+                "There is no model, so the rows to learn from need their predictions. "
+                "Pass predictions=, and no other background."
+            )
+
+    def _fit(self, data: Any, predictions: Any, has_background: bool) -> Runner:
+        self._check_source(predictions, needed=True)
+        role = "The background" if has_background else "The data"
+        table = Table.of(data, input_names(self._model), self._categorical, role)
+        model, labels = None, False
+        if self._model is None:
+            outputs, labels = log_outputs(predictions, self._output)
+            source: Any = log_scores(predictions, len(table), outputs, labels)
+        else:
+            source = model = Model.of(self._model, table, self._output)
+            outputs = model.outputs
+        if self._target is not None and not outputs.wants_all(self._target):
+            outputs.position(self._target)  # refuse an unknown class before any long work
+        players = Players.of(table.schema, self._groups)
+        problem = Problem(source, outputs, table, has_background, players, self._seed, self._n_jobs)
+        method, fitted = (
+            (self._method, self._method.fit(problem)) if self._method else fit_best(problem)
+        )
+        settings = {
+            "version": VERSION,
+            "method": method.name,
+            "options": _options(method),
+            "model": None if model is None else type(model.final).__name__,
+            "target": None if self._target is None else str(self._target),
+            "groups": _groups(players, table.schema.names),
+            "categorical": [str(name) for name in self._categorical],
+            "background_rows": len(table) if has_background or method.name != "tree" else None,
+            "seed": self._seed,
+            "exact": fitted.exact,
+            "probability_clip": CLIP if outputs.clipped else None,
+            "setup_model_rows": 0 if model is None else model.probed + problem.score.rows,
+        }
+        return Runner(model, labels, outputs, table.schema, players, self._target, fitted, settings)
+
+
+def _column(frame: Any, name: str) -> Any:
+    if name not in frame.columns:
+        raise InputError(f"predictions names {name!r}. Choose among {listed(frame.columns)}.")
+    return frame[name]
+
+
+def _with_interactions(method: Any) -> Method:
+    from whybox.methods.tree_shap import TreeShap
+
+    if not isinstance(method_of(method), TreeShap | None):
+        raise InputError("Only the tree method gives interactions. Use method='tree'.")
+    return TreeShap(interactions=True)
+
+
+def _thread_count(n_jobs: int | None) -> int:
+    if n_jobs is None or n_jobs == -1:
+        return (
+            len(os.sched_getaffinity(0))
+            if hasattr(os, "sched_getaffinity")
+            else os.cpu_count() or 1
+        )
+    if not isinstance(n_jobs, Integral) or n_jobs < 1:
+        raise InputError(f"n_jobs={n_jobs!r} cannot be used. Give a count, or -1 for all cores.")
+    return int(n_jobs)
+
+
+def _options(method: Method) -> dict[str, Any]:
+    """A method's settings as JSON can hold them."""
+    options = (
+        {each.name: getattr(method, each.name) for each in fields(method)}
+        if is_dataclass(method)
+        else {}
+    )
+    return {
+        name: value if isinstance(value, bool | int | float | str | None) else repr(value)
+        for name, value in options.items()
+    }
+
+
+def _groups(players: Players, columns: list[str]) -> dict[str, list[str]]:
+    members: dict[str, list[str]] = {}
+    for column, player in zip(columns, players.of_column, strict=True):
+        members.setdefault(players.names[player], []).append(column)
+    return {name: group for name, group in members.items() if group != [name]}
+
+
+@contextmanager
+def _reporting(progress: Progress, X: Any) -> Iterator[Callable[[int], object]]:
+    if progress is not True:
+        yield progress or (lambda rows: None)
+        return
+    from rich.console import Console
+    from rich.progress import Progress as Bar
+
+    with Bar(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Explaining", total=len(to_pandas(X)))
+        yield lambda rows: bar.advance(task, rows)
