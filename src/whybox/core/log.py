@@ -1,5 +1,6 @@
 """A log of predictions as scores: numbers as they are, labels as 1 for the class given."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,26 @@ from whybox.core.arrays import Floats
 from whybox.core.containers import has_names, to_pandas
 from whybox.core.errors import InputError, listed
 from whybox.core.outputs import Outputs, infer_outputs, to_scale
+from whybox.core.table import Table
 
 MOST_INTEGER_CLASSES = 20  # integers with more values than this are scores
 MOST_CLASSES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    rows: Table
+    scores: Floats  # (rows, outputs)
+
+
+def split_log(X: Any, predictions: Any) -> tuple[Any, Any]:
+    """Take `predictions` out of `X`, if it is the name of a column."""
+    if not isinstance(predictions, str):
+        return X, predictions
+    frame = to_pandas(X)
+    if predictions not in frame.columns:
+        raise InputError(f"predictions names {predictions!r}. Choose among {listed(frame)}.")
+    return frame.drop(columns=predictions), frame[predictions]
 
 
 def log_outputs(predictions: Any, output: str) -> tuple[Outputs, bool]:

@@ -13,7 +13,7 @@ from whybox.core.containers import has_names, library_of, to_pandas
 from whybox.core.errors import InputError, listed
 from whybox.core.explanation import Explanation
 from whybox.core.libraries import input_names
-from whybox.core.log import log_outputs, log_scores
+from whybox.core.log import Log, log_outputs, log_scores, split_log
 from whybox.core.model import Model
 from whybox.core.outputs import CLIP, SCALES
 from whybox.core.players import Groups, Players
@@ -75,7 +75,8 @@ class Explainer:
             to explain a log of predictions.
         background: The rows to compare with. All of them count. Without any, trees use the
             path-dependent game, and the other methods keep the first table that they explain.
-        predictions: With no model, the logged scores or labels of the background.
+        predictions: With no model, the logged scores or labels of the background, or the name of
+            the column that holds them. If left out, the first call must bring a log.
         method: "auto", "additive", "tree", "kernel", "lime", "lpi", "mashap", or settings such as
             `Lime(n_samples=5000)`.
         output: The scale. "auto" is the model's own margin or log-odds where it has one, else its
@@ -123,31 +124,34 @@ class Explainer:
         self._progress = progress
         self._runner: Runner | None = None
         self._lock = Lock()
-        if background is not None:
-            self._runner = self._fit(background, predictions, has_background=True)
+        self._background = background
+        if background is not None and (model is not None or predictions is not None):
+            self._runner = self._fit(background, predictions)
 
     def __call__(self, X: Any, predictions: Any = None) -> Any:
         """The `Explanation` of `X`; for a Dask DataFrame, a lazy frame of the file's columns."""
-        if "dask" in library_of(X):
-            from whybox.methods.dask import explain_lazily
-
-            return explain_lazily(self, X, predictions)
         self._check_source(predictions, needed=False)
-        if isinstance(predictions, str):  # a column of X
-            frame = to_pandas(X)
-            X, predictions = (
-                frame.drop(columns=predictions, errors="ignore"),
-                _column(frame, predictions),
-            )
-        runner = self.fit(X, predictions)._fitted()
+        if "dask" in library_of(X):
+            from whybox.methods.dask import explain_lazily, first_row
+
+            runner = self._runner or self._fit_without_background(first_row(X))
+            return explain_lazily(runner, X, predictions)
+        runner = self.fit(X, predictions).runner
         with _reporting(self._progress, X) as advance:
             return runner.explain(X, predictions, advance)
+
+    @property
+    def runner(self) -> Runner:
+        """The finished set-up."""
+        if self._runner is None:
+            raise InputError("This explainer has seen no rows yet. Give it a background first.")
+        return self._runner
 
     def fit(self, X: Any, predictions: Any = None) -> "Explainer":
         """Do now the set-up that a first call on `X` would do, unless it is done already."""
         with self._lock:
             if self._runner is None:
-                self._runner = self._fit(X, predictions, has_background=False)
+                self._runner = self._fit(X, predictions)
         return self
 
     def update(self, X: Any, predictions: Any = None, *, refit: bool = False) -> "Explainer":
@@ -155,14 +159,13 @@ class Explainer:
 
         It goes on training the surrogate, or with `refit` trains one on the old and new rows.
         """
-        runner = self._fitted()
+        runner = self.runner
         if not hasattr(runner.fitted, "update"):
             raise InputError("Only a 'mashap' explainer can be updated. Make a new Explainer.")
         self._check_source(predictions, needed=True)
+        X, predictions = split_log(X, predictions)
         rows = runner.schema.encode(X)
-        scores = None
-        if predictions is not None:
-            scores = log_scores(predictions, len(rows), runner.outputs, runner.logs_labels)
+        scores = runner.logged_scores(predictions, len(rows))
         fitted, calls = runner.fitted.update(rows, scores, refit)
         setup = {"setup_model_rows": runner.settings["setup_model_rows"] + calls}
         updated = copy.copy(self)
@@ -177,28 +180,35 @@ class Explainer:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=Lock())
 
-    def _fitted(self) -> Runner:
-        if self._runner is None:
-            raise InputError("This explainer has seen no rows yet. Give it a background first.")
-        return self._runner
+    def _fit_without_background(self, sample: Any) -> Runner:
+        if self._model is not None:
+            runner = self._fit(sample, None)
+            if runner.settings["background_rows"] is None:
+                return runner
+        raise InputError(
+            "A Dask frame cannot be its own background. Give the Explainer one that fits in "
+            "memory, such as X.sample(frac=0.01).compute()."
+        )
 
     def _check_source(self, predictions: Any, needed: bool) -> None:
         if self._model is not None and predictions is not None:
             raise InputError("Both a model and predictions were given. Give one of them.")
         if needed and self._model is None and predictions is None:
-            raise InputError(
-                "There is no model, so the rows to learn from need their predictions. "
-                "Pass predictions=, and no other background."
-            )
+            raise InputError("There is neither a model nor predictions. Give one of them.")
 
-    def _fit(self, data: Any, predictions: Any, has_background: bool) -> Runner:
+    def _fit(self, data: Any, predictions: Any) -> Runner:
+        """Set up on `data`: the background, the log, or else the first rows to explain."""
         self._check_source(predictions, needed=True)
-        role = "The background" if has_background else "The data"
-        table = Table.of(data, input_names(self._model), self._categorical, role)
+        has_background = self._background is not None
+        role = "The background" if data is self._background else "The data"
+        rows, predictions = split_log(data, predictions)
+        table = Table.of(rows, input_names(self._model), self._categorical, role)
         model, labels = None, False
         if self._model is None:
             outputs, labels = log_outputs(predictions, self._output)
-            source: Any = log_scores(predictions, len(table), outputs, labels)
+            source: Model | Log = Log(table, log_scores(predictions, len(table), outputs, labels))
+            if has_background and data is not self._background:
+                table = table.schema.encode(self._background, "The background")
         else:
             source = model = Model.of(self._model, table, self._output)
             outputs = model.outputs
@@ -223,13 +233,8 @@ class Explainer:
             "probability_clip": CLIP if outputs.clipped else None,
             "setup_model_rows": 0 if model is None else model.probed + problem.score.rows,
         }
+        self._background = None  # the method keeps what it needs of it
         return Runner(model, labels, outputs, table.schema, players, self._target, fitted, settings)
-
-
-def _column(frame: Any, name: str) -> Any:
-    if name not in frame.columns:
-        raise InputError(f"predictions names {name!r}. Choose among {listed(frame.columns)}.")
-    return frame[name]
 
 
 def _with_interactions(method: Any) -> Method:
@@ -273,9 +278,9 @@ def _groups(players: Players, columns: list[str]) -> dict[str, list[str]]:
 
 
 @contextmanager
-def _reporting(progress: Progress, X: Any) -> Iterator[Callable[[int], object]]:
+def _reporting(progress: Progress, X: Any) -> Iterator[Callable[[int], object] | None]:
     if progress is not True:
-        yield progress or (lambda rows: None)
+        yield progress or None
         return
     from rich.console import Console
     from rich.progress import Progress as Bar

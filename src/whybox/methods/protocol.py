@@ -13,6 +13,7 @@ import numpy as np
 
 from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import InputError
+from whybox.core.log import Log
 from whybox.core.model import Model, Scorer
 from whybox.core.outputs import Outputs
 from whybox.core.players import Players
@@ -21,7 +22,7 @@ from whybox.core.table import Table
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    source: Model | Floats  # the model, or the logged (rows, outputs) scores of the background
+    source: Model | Log
     outputs: Outputs
     background: Table  # the caller's, or else the first rows explained
     has_background: bool  # whether the caller gave one

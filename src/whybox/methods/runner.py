@@ -10,7 +10,7 @@ import pandas as pd
 from whybox.core.arrays import Floats, Ints
 from whybox.core.containers import has_names, to_pandas
 from whybox.core.explanation import Explanation
-from whybox.core.log import log_scores
+from whybox.core.log import log_scores, split_log
 from whybox.core.model import Model, Scorer
 from whybox.core.outputs import Outputs
 from whybox.core.players import Players
@@ -32,11 +32,12 @@ class Runner:
     fitted: Fitted
     settings: Mapping[str, Any]
 
-    def explain(self, X: Any, predictions: Any, advance: Callable[[int], object]) -> Explanation:
+    def explain(
+        self, X: Any, predictions: Any = None, advance: Callable[[int], object] | None = None
+    ) -> Explanation:
+        X, predictions = split_log(X, predictions)
         data = self.schema.align(X)
-        logged = None
-        if predictions is not None:
-            logged = log_scores(predictions, len(data), self.outputs, self.logs_labels)
+        logged = self.logged_scores(predictions, len(data))
         whole: Parts = {}
         model_rows = self.settings["setup_model_rows"]
         for start in range(0, len(data), self.fitted.batch_rows):
@@ -48,8 +49,14 @@ class Runner:
                     whole[name] = np.empty((len(data), *array.shape[1:]), array.dtype)
                 whole[name][part] = array
             model_rows += calls
-            advance(len(rows))
+            if advance is not None:
+                advance(len(rows))
         return self._assemble(whole, X, data, model_rows)
+
+    def logged_scores(self, predictions: Any, rows: int) -> Floats | None:
+        if predictions is None:
+            return None
+        return log_scores(predictions, rows, self.outputs, self.logs_labels)
 
     def _explain_batch(self, rows: Table, logged: Floats | None) -> tuple[Parts, int]:
         scorer = inputs = None
