@@ -1,0 +1,202 @@
+"""The terms of LIME's local model, and how its samples are drawn.
+
+A term covers one or more columns. It turns their values into one number, its *key*: a bin, or for
+a slope the standardised value. Terms are drawn independently of each other.
+"""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from whybox.core.arrays import Floats, Ints
+from whybox.core.columns import Column, Numbers
+from whybox.core.players import Players
+from whybox.core.table import Table
+
+MOST_JOINT_BINS = 64  # with more, too few samples would share a group's bins with a row
+FARTHEST = 1e6  # standard deviations
+
+
+@dataclass(frozen=True, eq=False)
+class Quartiles:
+    """A numeric column. A draw picks a bin, then a value from a normal truncated to that bin."""
+
+    columns: list[int]
+    edges: Floats  # bins are closed on the right; the infinities and NaN have bins of their own
+    shares: Floats  # (bins,), like the rest
+    means: Floats
+    spreads: Floats
+    lows: Floats
+    highs: Floats
+
+    @classmethod
+    def of(cls, column: int, values: Floats, continuous: bool) -> "Quartiles":
+        values = np.sort(values)
+        finite = values[np.isfinite(values)]
+        edges = np.concatenate([[-np.inf], _quartiles(finite), [np.finfo(float).max, np.inf]])
+        bounds = np.concatenate([[0], values.searchsorted(edges, "right"), [len(values)]])
+        means, spreads, lows, highs = np.zeros((4, len(edges) + 1))
+        for place in np.flatnonzero(np.diff(bounds)):
+            held = values[bounds[place] : bounds[place + 1]]
+            means[place] = lows[place] = highs[place] = held[0]
+            if held[0] < held[-1]:
+                means[place], spreads[place], highs[place] = held.mean(), held.std(), held[-1]
+                if continuous:  # other types are rounded, which must not leave the bin
+                    lows[place] = max(edges[place - 1], finite[0])
+                    highs[place] = min(edges[place], finite[-1])
+        return cls([column], edges, np.diff(bounds) / len(values), means, spreads, lows, highs)
+
+    def keys(self, matrix: Floats) -> Ints:
+        return self.edges.searchsorted(matrix[:, self.columns[0]])
+
+    def draw(self, rng: np.random.Generator, size: int) -> tuple[Ints, Floats]:
+        bins = _choose(rng, self.shares, size)
+        wide = self.spreads > 0
+        below, above = np.full((2, len(wide)), 0.5)
+        below[wide] = ndtr((self.lows[wide] - self.means[wide]) / self.spreads[wide])
+        above[wide] = ndtr((self.highs[wide] - self.means[wide]) / self.spreads[wide])
+        normal = ndtri(below[bins] + (above - below)[bins] * rng.random(size))
+        return bins, self.means[bins] + self.spreads[bins] * normal
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """A column of categories. A level that the background lacks has the key -1."""
+
+    columns: list[int]
+    levels: Floats  # sorted, with NaN last
+    shares: Floats
+
+    @classmethod
+    def of(cls, column: int, values: Floats) -> "Levels":
+        levels, counts = np.unique(values, return_counts=True)
+        return cls([column], levels, counts / len(values))
+
+    def keys(self, matrix: Floats) -> Ints:
+        return _find(self.levels, matrix[:, self.columns[0]])
+
+    def draw(self, rng: np.random.Generator, size: int) -> tuple[Ints, Floats]:
+        bins = _choose(rng, self.shares, size)
+        return bins, self.levels[bins]
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    """A group, drawn whole from background rows. Each pattern of its columns' bins is one bin."""
+
+    columns: list[int]
+    parts: list[Quartiles | Levels]
+    patterns: np.ndarray  # sorted
+    shares: Floats
+    rows: Floats  # (background rows, columns)
+    bins: Ints  # (background rows,)
+
+    @classmethod
+    def of(cls, parts: list[Quartiles | Levels], matrix: Floats) -> "Joint":
+        columns = [part.columns[0] for part in parts]
+        patterns, bins = np.unique(_patterns(parts, matrix), return_inverse=True)
+        shares = np.bincount(bins) / len(matrix)
+        return cls(columns, parts, patterns, shares, matrix[:, columns], bins)
+
+    def keys(self, matrix: Floats) -> Ints:
+        return _find(self.patterns, _patterns(self.parts, matrix))
+
+    def draw(self, rng: np.random.Generator, size: int) -> tuple[Ints, Floats]:
+        drawn = rng.integers(len(self.rows), size=size)
+        return self.bins[drawn], self.rows[drawn].T
+
+
+@dataclass(frozen=True, eq=False)
+class Slope:
+    """A numeric column that is not cut into bins."""
+
+    columns: list[int]
+    mean: float
+    spread: float
+    pool: Floats | None  # the values to draw from, where the type cannot hold a normal's
+
+    def keys(self, matrix: Floats) -> Floats:
+        return self._standardised(matrix[:, self.columns[0]]).clip(-FARTHEST, FARTHEST)
+
+    def draw(self, rng: np.random.Generator, size: int) -> tuple[Floats, Floats]:
+        if self.pool is None:
+            values = rng.normal(self.mean, self.spread, size)
+        else:
+            values = rng.choice(self.pool, size)
+        return self._standardised(values), values
+
+    def _standardised(self, values: Floats) -> Floats:
+        return (values - self.mean) / self.spread
+
+
+Term = Quartiles | Levels | Joint | Slope
+
+
+def terms_of(background: Table, players: Players, discretize: bool) -> list[Term]:
+    """The terms of each player in turn."""
+    terms: list[Term] = []
+    for player in range(len(players)):
+        columns = np.flatnonzero(players.of_column == player).tolist()
+        if len(columns) > 1:
+            terms += _group_terms(background, columns)
+        else:
+            slope = None if discretize else _slope(background, columns[0])
+            terms.append(slope or _binned(background, columns[0]))
+    return terms
+
+
+def _binned(background: Table, column: int) -> Quartiles | Levels:
+    kind, values = background.schema.columns[column], background.matrix[:, column]
+    if kind.is_category:
+        return Levels.of(column, values)
+    return Quartiles.of(column, values, _is_continuous(kind))
+
+
+def _slope(background: Table, column: int) -> Slope | None:
+    kind, values = background.schema.columns[column], background.matrix[:, column]
+    if kind.is_category or not np.isfinite(values).all() or values.min() == values.max():
+        return None
+    return Slope([column], values.mean(), values.std(), None if _is_continuous(kind) else values)
+
+
+def _group_terms(background: Table, columns: list[int]) -> list[Term]:
+    parts = [_binned(background, column) for column in columns]
+    sizes = [int(np.count_nonzero(part.shares)) for part in parts]
+    dummies = max(sizes) <= 2
+    if dummies or prod(sizes) <= MOST_JOINT_BINS:
+        return [Joint.of(parts, background.matrix)]
+    return list(parts)
+
+
+def _is_continuous(column: Column) -> bool:
+    return isinstance(column, Numbers) and column.storage.kind == "f"
+
+
+def _quartiles(ordered: Floats) -> Floats:
+    if len(ordered) == 0:
+        return ordered
+    places = np.array([0.25, 0.5, 0.75]) * (len(ordered) - 1)
+    lower, upper = ordered[places.astype(int)], ordered[np.ceil(places).astype(int)]
+    edges = lower + (upper - lower) * (places % 1)
+    if ordered[0] < edges[0] == ordered[-1]:
+        # One bin would hold a flag that is mostly 1, and its value would be 0 whatever it does.
+        return ordered[ordered < edges[0]][-1:]
+    return edges
+
+
+def _choose(rng: np.random.Generator, shares: Floats, size: int) -> Ints:
+    return rng.permutation(np.repeat(np.arange(len(shares)), rng.multinomial(size, shares)))
+
+
+def _patterns(parts: list[Quartiles | Levels], matrix: Floats) -> np.ndarray:
+    """Each row's bins as one item that can be sorted."""
+    bins = np.column_stack([part.keys(matrix) for part in parts])
+    return bins.view(f"V{bins.strides[0]}").ravel()
+
+
+def _find(ordered: np.ndarray, wanted: np.ndarray) -> Ints:
+    """Positions in `ordered`, or -1. Searching from both sides also finds NaN."""
+    places = ordered.searchsorted(wanted)
+    return np.where(ordered.searchsorted(wanted, "right") > places, places, -1)

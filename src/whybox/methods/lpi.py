@@ -1,0 +1,93 @@
+"""Local permutation importance."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from whybox.core.arrays import Floats, Ints
+from whybox.core.errors import InputError
+from whybox.core.masking import masked_rows
+from whybox.methods.protocol import Attribution, Batch, Problem
+
+BLOCK_CELLS = 2**20  # of masked rows built at once
+BATCH_CELLS = 2**26  # of masked rows between two steps of the progress bar
+MOST_UNASKED_ROWS = 10**9  # model rows, where the data is its own background
+
+
+@dataclass(frozen=True)
+class Lpi:
+    """The row's output minus its mean output with one feature redrawn from the background.
+
+        φ_j(x) = f(x) − mean over background rows b of f(x with feature j from b)
+
+    This is Eq. 2 of Rahnama et al. (2023), negated so that a positive value raises the output.
+    The values are exact. They add up to the prediction only for an additive model.
+    """
+
+    name: ClassVar[str] = "lpi"
+
+    def fit(self, problem: Problem) -> "FittedLpi":
+        background, owners = problem.background.matrix, problem.players.of_column
+        found = [_distinct(background[:, owners == each]) for each in range(len(problem.players))]
+        sources, counts = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
+        if not problem.has_background and len(background) * len(sources) > MOST_UNASKED_ROWS:
+            raise InputError(
+                f"LPI with these {len(background):,} rows as their own background would score "
+                f"{len(background) * len(sources):,} rows. Give a background of about 1,000 rows."
+            )
+        return FittedLpi(
+            background=background,
+            of_column=owners,
+            players=np.repeat(np.arange(len(found)), [len(rows) for rows, _ in found]),
+            sources=sources,
+            weights=counts / len(background),
+            mean_scores=problem.score(background).mean(axis=0),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class FittedLpi:
+    """A swap gives one player the value that it has in one background row."""
+
+    background: Floats
+    of_column: Ints
+    players: Ints  # (swaps,), ascending
+    sources: Ints  # (swaps,): the background row
+    weights: Floats  # (swaps,): the share of the background that has this value
+    mean_scores: Floats  # (outputs,)
+    diagnostics: Mapping[str, float] = field(default_factory=dict)
+    exact = True
+
+    @property
+    def batch_rows(self) -> int:
+        return max(1, BATCH_CELLS // (len(self.sources) * len(self.of_column)))
+
+    def explain(self, batch: Batch) -> Attribution:
+        values = np.zeros((len(batch.rows), self.players[-1] + 1, batch.columns.shape[1]))
+        block = max(1, BLOCK_CELLS // len(self.of_column))
+        for start in range(0, len(self.sources), block):
+            self._add_swaps(values, batch, slice(start, start + block))
+        return Attribution(values, self.mean_scores[batch.columns])
+
+    def _add_swaps(self, values: Floats, batch: Batch, swaps: slice) -> None:
+        fills = self.background[self.sources[swaps]]
+        keep = self.of_column != self.players[swaps, None]
+        players, firsts = np.unique(self.players[swaps], return_index=True)
+        block = max(1, BLOCK_CELLS // fills.size)
+        for start in range(0, len(values), block):
+            part = slice(start, start + block)
+            rows = batch.rows.matrix[part, None]
+            scores = batch.score(masked_rows(rows, fills, keep)).reshape(len(rows), len(fills), -1)
+            drops = (batch.scores[part, None] - scores) * self.weights[swaps, None]
+            sums = np.add.reduceat(drops, firsts, axis=1)  # (rows, players, outputs)
+            values[part, players] += np.take_along_axis(sums, batch.columns[part, None], axis=2)
+
+
+def _distinct(columns: Floats) -> tuple[Ints, Ints]:
+    """One row for each distinct value, and how many rows have it."""
+    axis = None if columns.shape[1] == 1 else 0  # sorting whole rows is far slower
+    bits = columns.view(np.int64)  # as bits, missing values are equal
+    _, rows, counts = np.unique(bits, return_index=True, return_counts=True, axis=axis)
+    return rows, counts
