@@ -1,0 +1,83 @@
+"""Exact Shapley values of a tree model, read from its own structure."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from whybox.core.arrays import Floats
+from whybox.core.errors import InputError, UnsupportedModelError
+from whybox.methods.protocol import Attribution, Batch, Problem
+from whybox.trees.readers import Reading, read
+
+if TYPE_CHECKING:
+    from whybox.trees.game import TreeGame
+
+THREAD_ROWS = 30_000
+BATCH_CELLS = 2**23
+MOST_INTERACTION_FEATURES = 2_000
+
+
+@dataclass(frozen=True)
+class TreeShap:
+    """Exact Shapley values for tree ensembles.
+
+    With a background, an absent feature takes its value from each background row in turn (the
+    interventional game). Without one, splits on an absent feature are averaged by the training
+    weight of their branches (the path-dependent game).
+
+    Args:
+        interactions: Also split each value into a main effect and half of each pair's effect.
+    """
+
+    name: ClassVar[str] = "tree"
+    interactions: bool = False
+
+    def fit(self, problem: Problem) -> "FittedTrees":
+        reading, n_players = read(problem.model), len(problem.players)
+        if self.interactions and n_players > MOST_INTERACTION_FEATURES:
+            raise InputError(
+                f"Interactions are limited to {MOST_INTERACTION_FEATURES:,} features, and there "
+                f"are {n_players:,}. Join some with groups=."
+            )
+        from whybox.trees.game import TreeGame  # numba is slow to import, and a refusal needs none
+
+        background = None
+        if problem.has_background:
+            background = reading.encode(problem.model.transform(problem.background.native()))
+        players = problem.players.of_column[reading.sources]
+        game = TreeGame(reading.ensemble, players, n_players, background, problem.n_jobs)
+        cells = max(len(players), n_players**2 if self.interactions else 0)
+        batch_rows = problem.n_jobs * max(1, min(THREAD_ROWS, BATCH_CELLS // cells))
+        fitted = FittedTrees(reading, game, self.interactions, batch_rows)
+        if problem.has_background:
+            fitted.check(game.base_values, problem.score(problem.background.matrix).mean(axis=0))
+        return fitted
+
+
+@dataclass(frozen=True, eq=False)
+class FittedTrees:
+    reading: Reading
+    game: "TreeGame"
+    has_interactions: bool
+    batch_rows: int
+    exact: bool = True
+    diagnostics: Mapping[str, float] = field(default_factory=dict)
+
+    def explain(self, batch: Batch) -> Attribution:
+        matrix = self.reading.encode(batch.inputs)
+        values = self.game.values(matrix, batch.columns)
+        base_values = self.game.base_values[batch.columns]
+        self.check(base_values + values.sum(axis=1), batch.predictions)
+        pairs = self.game.interactions(matrix, batch.columns) if self.has_interactions else None
+        return Attribution(values, base_values, interactions=pairs)
+
+    def check(self, ours: Floats, models: Floats) -> None:
+        """Refuse to explain trees that do not give the model's own scores."""
+        gap = np.abs(ours - models).max()
+        if not gap <= self.reading.tolerance * self.game.scale:
+            raise UnsupportedModelError(
+                f"The trees read from the model differ from its own scores by {gap:.3g}, so they "
+                "are not all that it computes. Use method='kernel' to explain it as a black box."
+            )

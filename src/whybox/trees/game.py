@@ -1,0 +1,178 @@
+"""The Shapley values and pairwise interactions of a tree ensemble, in either game."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from whybox.core.arrays import Floats, Ints
+from whybox.core.errors import InputError
+from whybox.core.threads import run_in_parts
+from whybox.trees.ensemble import Ensemble
+from whybox.trees.grove import Algorithm, Grove, Sums
+from whybox.trees.keys import MOST_SLOTS, Census, most_keys
+from whybox.trees.layout import lay_out
+from whybox.trees.mixes import Mixes
+from whybox.trees.twigs import BackgroundTwigs, CoverTwigs
+from whybox.trees.walk import Walk
+
+SHALLOW_SLOTS = 8  # with more players on a path, too few rows share a key to beat the walk
+BLOCK_ROWS = 10_000
+BLOCK_CELLS = 2**22
+GROVE_KEYS = 2**22
+KEPT_KEYS = 2**25  # of 12 bytes each
+
+
+class TreeGame:
+    """Picklable and thread-safe. A row's results have the same bits in any batch.
+
+    Without a background the game is path-dependent: an absent player's splits are averaged by
+    cover. With one it is interventional: absent players take their values from each background row.
+
+    Args:
+        players: The player of each of the ensemble's features.
+        background: (rows, n_features), encoded as the matrices to explain.
+    """
+
+    def __init__(
+        self,
+        ensemble: Ensemble,
+        players: Ints,
+        n_players: int,
+        background: Floats | None = None,
+        n_jobs: int = 1,
+    ) -> None:
+        if len(players) != ensemble.n_features or not all(0 <= p < n_players for p in players):
+            raise InputError(f"Each feature of the trees needs a player below {n_players}.")
+        self._ensemble, self._n_players, self._n_jobs = ensemble, n_players, n_jobs
+        nodes, roots = lay_out(ensemble, players)
+        self._leaf_values = np.array(ensemble.value[nodes["source"]].T, float, order="C")
+        self._leaf_values[:, nodes["player"] >= 0] = 0
+        # No output, nor any partial sum of one, is larger than this.
+        peaks = np.maximum.reduceat(np.abs(self._leaf_values).max(axis=0), roots)
+        self.scale = float(np.abs(ensemble.base).max() + peaks.sum())
+        planner = _Planner(ensemble, nodes, roots)
+        if background is None:
+            self._plan = list(planner.path_dependent())
+            means = np.add.reduceat(self._leaf_values * nodes["weight"], roots, axis=1)
+            self.base_values = np.array(ensemble.base, float)
+            np.add.at(
+                self.base_values, ensemble.first_output + np.arange(len(means))[:, None], means
+            )
+        else:
+            if not len(background):
+                raise InputError("The background has no rows. Give some, or give None.")
+            self.base_values = ensemble.predict(background).mean(axis=0)
+            self._plan = list(planner.interventional(np.array(background.T, float, order="C")))
+
+    def values(self, matrix: Floats, columns: Ints) -> Floats:
+        """(rows, players, targets), where `columns`, (rows, targets), picks each row's outputs."""
+        values = np.empty((len(matrix), self._n_players, columns.shape[1]))
+
+        def keep(rows: Ints, targets: Ints, totals: Floats) -> None:
+            values[rows, :, targets] = totals.T
+
+        self._solve(matrix, columns, None, keep)
+        return values
+
+    def interactions(self, matrix: Floats, columns: Ints) -> Floats:
+        """(rows, players, players, targets).
+
+        Each side has half of a pair's Shapley interaction index. The diagonal has the rest of the
+        player's Shapley value.
+        """
+        players = self._n_players
+        pairs = np.diag(np.arange(players))
+        lower = np.tril_indices(players, -1)
+        pairs[lower] = pairs.T[lower] = players + np.arange(len(lower[0]))
+        values = np.empty((len(matrix), players, players, columns.shape[1]))
+
+        def keep(rows: Ints, targets: Ints, totals: Floats) -> None:
+            totals[players:] /= 2
+            for player in range(1, players):
+                halves = totals[pairs[player, 0] : pairs[player, 0] + player]
+                totals[:player] -= halves
+                totals[player] -= np.cumsum(halves, axis=0)[-1]  # `sum` varies its order by shape
+            for start in range(0, len(rows), 64):  # a transpose that stays in the cache
+                part = slice(start, start + 64)
+                values[rows[part], :, :, targets[part]] = totals[:, part].T[:, pairs]
+
+        self._solve(matrix, columns, pairs, keep)
+        return values
+
+    def _solve(
+        self,
+        matrix: Floats,
+        columns: Ints,
+        pairs: Ints | None,
+        keep: Callable[[Ints, Ints, Floats], None],
+    ) -> None:
+        """Give `keep` the totals of each block of (row, target) cells that want one output."""
+        self._ensemble.check_matrix(matrix)
+        n_terms = self._n_players if pairs is None else pairs.max() + 1
+        most_rows = min(BLOCK_ROWS, max(16, BLOCK_CELLS // max(n_terms, matrix.shape[1])))
+
+        def solve_part(start: int, stop: int) -> None:
+            for output in np.unique(columns[start:stop]):
+                rows, targets = np.nonzero(columns[start:stop] == output)
+                for block in _even_blocks(len(rows), most_rows):
+                    chosen = start + rows[block]
+                    totals = np.zeros((n_terms, len(chosen)))
+                    self._add(np.array(matrix[chosen].T, float, order="C"), output, pairs, totals)
+                    keep(chosen, targets[block], totals)
+
+        run_in_parts(solve_part, len(matrix), self._n_jobs, least=64)
+
+    def _add(self, columns: Floats, output: int, pairs: Ints | None, totals: Floats) -> None:
+        for first, algorithm in self._plan:
+            if 0 <= output - first < len(self._leaf_values):
+                algorithm.add(Sums(columns, self._leaf_values[output - first], totals), pairs)
+
+
+class _Planner:
+    """Sorts trees into groves, each with its first output and the algorithm that suits it.
+
+    The plan depends on the model and the background alone, so all batches sum in the same order.
+    """
+
+    def __init__(self, ensemble: Ensemble, nodes: np.ndarray, roots: Ints) -> None:
+        self.nodes, self.roots, self.first_output = nodes, roots, ensemble.first_output
+        self.categories = np.array(ensemble.categories, np.int32)
+        self.depth = np.maximum.reduceat(nodes["level"], roots)
+        self.slots = np.maximum.reduceat(nodes["slots"], roots)
+
+    def path_dependent(self) -> Iterator[tuple[int, Algorithm]]:
+        for first, trees in self._groups((self.slots + 1) // 2):
+            grove = self._grove(trees)
+            yield first, CoverTwigs(grove) if grove.slots <= SHALLOW_SLOTS else Walk(grove)
+
+    def interventional(self, background: Floats) -> Iterator[tuple[int, Algorithm]]:
+        keys, room = np.empty(len(self.roots), np.int64), KEPT_KEYS
+        most_keys(self.nodes, self.roots, background.shape[1], keys)
+        for first, trees in self._groups(
+            np.where(self.slots > MOST_SLOTS, -1, np.cumsum(keys) // GROVE_KEYS)
+        ):
+            grove, most = self._grove(trees), int(keys[trees].sum())
+            if grove.slots > MOST_SLOTS:
+                yield first, Mixes(grove, background)
+                continue
+            census = Census.of(grove, background, most) if room > 0 else None
+            room -= len(census.keys) if census else 0
+            yield first, BackgroundTwigs(grove, background, most, census)
+
+    def _groups(self, kinds: Ints) -> Iterator[tuple[int, Ints]]:
+        """The trees of each first output and kind, but for those with no split."""
+        groups: dict[tuple[int, int], list[int]] = {}
+        for tree, group in enumerate(zip(self.first_output.tolist(), kinds.tolist(), strict=True)):
+            if self.slots[tree]:
+                groups.setdefault(group, []).append(tree)
+        return ((first, np.array(trees)) for (first, _), trees in groups.items())
+
+    def _grove(self, trees: Ints) -> Grove:
+        depth, slots = int(self.depth[trees].max()), int(self.slots[trees].max())
+        return Grove(self.nodes, self.categories, self.roots[trees], depth, slots)
+
+
+def _even_blocks(size: int, most: int) -> list[slice]:
+    count = -(-size // most)
+    return [slice(*ends) for ends in pairwise(size * part // count for part in range(count + 1))]

@@ -1,0 +1,29 @@
+"""What the algorithms share: the trees that they are given, and the form of their results."""
+
+from typing import NamedTuple, Protocol
+
+from whybox.core.arrays import Floats, Ints
+from whybox.trees.layout import Nodes
+
+
+class Grove(NamedTuple):
+    """Some trees of an ensemble, as the kernels take them."""
+
+    nodes: Nodes  # of the whole ensemble
+    categories: Ints
+    roots: Ints
+    depth: int
+    slots: int  # the most distinct players on a path
+
+
+class Sums(NamedTuple):
+    """One output of a block of rows, which is the last axis of both arrays."""
+
+    columns: Floats  # (features, rows)
+    leaf_values: Floats  # (nodes,)
+    totals: Floats  # (terms, rows): each player's Shapley value, then any pair's interaction
+
+
+class Algorithm(Protocol):
+    def add(self, sums: Sums, pairs: Ints | None) -> None:
+        """Add a grove's share to the totals. `pairs` is (players, players): each pair's term."""
