@@ -21,6 +21,10 @@ class Log:
     rows: Table
     scores: Floats  # (rows, outputs)
 
+    def __add__(self, later: "Log") -> "Log":
+        matrix = np.vstack([self.rows.matrix, later.rows.matrix])
+        return Log(Table(later.rows.schema, matrix), np.vstack([self.scores, later.scores]))
+
 
 def split_log(X: Any, predictions: Any) -> tuple[Any, Any]:
     """Take `predictions` out of `X`, if it is the name of a column."""

@@ -1,7 +1,7 @@
 """An explanation as one Parquet file. docs/file-format.md describes it."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from os import PathLike
@@ -44,8 +44,11 @@ def to_columns(e: Explanation) -> pd.DataFrame:
 
 
 @contextmanager
-def saving(path: str | PathLike[str]) -> Iterator[Callable[[Explanation], None]]:
-    """Give a function that appends the explanations of one `Explainer` to a file, atomically."""
+def saving(path: str | PathLike[str]) -> Iterator[Callable[..., None]]:
+    """Give `write(explanation, extra)`, which appends one `Explainer`'s results to a file.
+
+    `extra` holds further columns, which `load` passes over. The file appears only at the end.
+    """
     with atomic(path) as draft, ExitStack() as stack:
         writer = _Writer(draft, stack)
         yield writer.write
@@ -74,8 +77,8 @@ class _Writer:
     file: pq.ParquetWriter | None = None
     about: dict[str, Any] | None = None
 
-    def write(self, e: Explanation) -> None:
-        table = pa.Table.from_pandas(to_columns(e), preserve_index=True)
+    def write(self, e: Explanation, extra: Mapping[str, Any] | None = None) -> None:
+        table = pa.Table.from_pandas(to_columns(e).assign(**extra or {}), preserve_index=True)
         if self.file is None or self.about is None:
             self.file = self.stack.enter_context(_open(self.path, table.schema))
             self.about = _describe(e)

@@ -84,6 +84,8 @@ class Runner:
         arrays["doubts"] = np.full(len(rows), "", object) if found.doubts is None else found.doubts
         arrays["doubts"] = arrays["doubts"].astype(object, copy=False)
         arrays |= {EXTRA + name: array for name, array in found.row_diagnostics.items()}
+        if self.outputs.binary and not chosen.any() and EXTRA + "residual" in arrays:
+            arrays[EXTRA + "residual"] = -arrays[EXTRA + "residual"]
         return arrays, 0 if scorer is None else scorer.rows + len(rows)
 
     def _for_classes(self, positive: Parts, classes: Ints) -> Parts:

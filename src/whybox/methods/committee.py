@@ -1,0 +1,73 @@
+"""Several surrogates, each with a fold of the rows held out and a seed of its own.
+
+Their mean is the explanation, their spread is the Rashomon effect, and every row has a member
+that did not train on it.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from whybox.core.arrays import Floats, Ints
+from whybox.core.log import Log
+from whybox.methods.surrogate import Surrogate, Trainer
+
+MOST_ROWS = 200_000  # a random sample of a longer log trains as good a surrogate
+
+
+@dataclass(frozen=True, eq=False)
+class Committee:
+    members: tuple[Surrogate, ...]
+    log: Log  # the rows learnt from
+    folds: Ints  # (rows,): the member that did not train on each
+
+    @classmethod
+    def fit(cls, trainer: Trainer, log: Log, size: int | None) -> "Committee":
+        """With no `size`, small logs get more folds, so that each member sees most of them."""
+        rows = len(log.rows)
+        size = size or (5 if rows < 5_000 else 3 if rows < 20_000 else 2)
+        return cls._train(trainer, log, (None,) * size)
+
+    def continued(self, trainer: Trainer, log: Log) -> "Committee":
+        """Each member with more trees, fitted to the new rows."""
+        new = self._train(trainer, log, self.members)
+        return Committee(new.members, self.log + new.log, np.append(self.folds, new.folds))
+
+    @classmethod
+    def _train(cls, trainer: Trainer, log: Log, start: tuple[Surrogate | None, ...]) -> "Committee":
+        order = np.random.default_rng(trainer.seed).permutation(len(log.rows))[:MOST_ROWS]
+        log = Log(log.rows[order], log.scores[order])
+        folds = np.arange(len(order)) % len(start) if len(start) > 1 else np.full(len(order), -1)
+        members = tuple(
+            replace(trainer, seed=trainer.seed + fold).fit(
+                log.rows, log.scores, folds == fold, earlier
+            )
+            for fold, earlier in enumerate(start)
+        )
+        return cls(members, log, folds)
+
+    def fold_finder(self) -> "FoldFinder":
+        keys, first = np.unique(_fingerprints(self.log.rows.matrix), return_index=True)
+        return FoldFinder(keys, self.folds[first])
+
+
+@dataclass(frozen=True, eq=False)
+class FoldFinder:
+    """Knows training rows by their content, so that it does not matter in which batch they come."""
+
+    keys: Ints  # ascending
+    folds: Ints
+
+    def held_out(self, matrix: Floats, guesses: Floats) -> Floats:
+        """From (members, rows, ...) guesses, those of the members that never saw each row."""
+        keys = _fingerprints(matrix)
+        places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        trained = np.flatnonzero(self.keys[places] == keys)
+        chosen = guesses.mean(axis=0)
+        chosen[trained] = guesses[self.folds[places[trained]], trained]
+        return chosen
+
+
+def _fingerprints(matrix: Floats) -> Ints:
+    return pd.util.hash_pandas_object(pd.DataFrame(matrix, copy=False), index=False).to_numpy()
