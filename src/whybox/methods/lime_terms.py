@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from math import prod
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from whybox.core.arrays import Floats, Ints
 from whybox.core.columns import Column, Numbers
 from whybox.core.players import Players
 from whybox.core.table import Table
+from whybox.methods.lime_kernels import describe_bins, draw_from_bins
 
 MOST_JOINT_BINS = 64  # with more, too few samples would share a group's bins with a row
 FARTHEST = 1e6  # standard deviations
+LARGEST = np.finfo(float).max
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,40 +26,20 @@ class Quartiles:
 
     columns: list[int]
     edges: Floats  # bins are closed on the right; the infinities and NaN have bins of their own
-    shares: Floats  # (bins,), like the rest
-    means: Floats
-    spreads: Floats
-    lows: Floats
-    highs: Floats
+    shares: Floats  # (bins,)
+    normals: Floats  # (bins, 4): mean, standard deviation, lowest and highest value
 
     @classmethod
     def of(cls, column: int, values: Floats, continuous: bool) -> "Quartiles":
         values = np.sort(values)
-        finite = values[np.isfinite(values)]
-        edges = np.concatenate([[-np.inf], _quartiles(finite), [np.finfo(float).max, np.inf]])
-        bounds = np.concatenate([[0], values.searchsorted(edges, "right"), [len(values)]])
-        means, spreads, lows, highs = np.zeros((4, len(edges) + 1))
-        for place in np.flatnonzero(np.diff(bounds)):
-            held = values[bounds[place] : bounds[place + 1]]
-            means[place] = lows[place] = highs[place] = held[0]
-            if held[0] < held[-1]:
-                means[place], spreads[place], highs[place] = held.mean(), held.std(), held[-1]
-                if continuous:  # other types are rounded, which must not leave the bin
-                    lows[place] = max(edges[place - 1], finite[0])
-                    highs[place] = min(edges[place], finite[-1])
-        return cls([column], edges, np.diff(bounds) / len(values), means, spreads, lows, highs)
+        edges = np.array([-np.inf, *_quartiles(values[np.isfinite(values)]), LARGEST, np.inf])
+        return cls([column], edges, *describe_bins(values, edges, continuous))
 
     def keys(self, matrix: Floats) -> Ints:
         return self.edges.searchsorted(matrix[:, self.columns[0]])
 
     def draw(self, rng: np.random.Generator, size: int) -> tuple[Ints, Floats]:
-        bins = _choose(rng, self.shares, size)
-        wide = self.spreads > 0
-        below, above = np.full((2, len(wide)), 0.5)
-        below[wide] = ndtr((self.lows[wide] - self.means[wide]) / self.spreads[wide])
-        above[wide] = ndtr((self.highs[wide] - self.means[wide]) / self.spreads[wide])
-        normal = ndtri(below[bins] + (above - below)[bins] * rng.random(size))
-        return bins, self.means[bins] + self.spreads[bins] * normal
+        return draw_from_bins(rng, self.shares, self.normals, size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +59,7 @@ class Levels:
         return _find(self.levels, matrix[:, self.columns[0]])
 
     def draw(self, rng: np.random.Generator, size: int) -> tuple[Ints, Floats]:
-        bins = _choose(rng, self.shares, size)
+        bins = rng.choice(len(self.levels), size, p=self.shares)
         return bins, self.levels[bins]
 
 
@@ -184,10 +165,6 @@ def _quartiles(ordered: Floats) -> Floats:
         # One bin would hold a flag that is mostly 1, and its value would be 0 whatever it does.
         return ordered[ordered < edges[0]][-1:]
     return edges
-
-
-def _choose(rng: np.random.Generator, shares: Floats, size: int) -> Ints:
-    return rng.permutation(np.repeat(np.arange(len(shares)), rng.multinomial(size, shares)))
 
 
 def _patterns(parts: list[Quartiles | Levels], matrix: Floats) -> np.ndarray:
