@@ -3,8 +3,13 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMRegressor
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import whybox as wb
 from whybox.methods import lpi
@@ -57,6 +62,20 @@ def test_a_group_is_redrawn_from_one_row(X):
 def test_each_distinct_value_is_scored_once(X):
     one, two = (wb.explain(model, X[:n], X, method="lpi").model_rows for n in (1, 2))
     assert two - one == 1 + X.nunique(dropna=False).sum()
+
+
+@pytest.mark.parametrize("kind", ["lightgbm", "histogram", "pipeline"])
+def test_trees_are_scored_once_between_two_splits(X, kind):
+    X = X.assign(city=X["city"].astype("category"), constant=1.0)
+    encoder = make_column_transformer((OneHotEncoder(), ["city"]), remainder="passthrough")
+    trees = {
+        "lightgbm": LGBMRegressor(n_estimators=5, min_child_samples=4, verbose=-1, n_jobs=1),
+        "histogram": HistGradientBoostingRegressor(max_iter=5, min_samples_leaf=4),
+        "pipeline": make_pipeline(encoder, RandomForestRegressor(3, max_depth=4, random_state=0)),
+    }[kind].fit(X, model(X) + 3 * (X["city"] == "b"))
+    read, called = (wb.explain(m, X, method="lpi") for m in (trees, lambda X: trees.predict(X)))
+    np.testing.assert_allclose(read.values, called.values, atol=1e-12)
+    assert read.model_rows < called.model_rows / 2
 
 
 def test_a_row_does_not_depend_on_its_batch(X):

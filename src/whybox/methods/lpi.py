@@ -1,15 +1,18 @@
 """Local permutation importance."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 
 from whybox.core.arrays import Floats, Ints
-from whybox.core.errors import InputError
+from whybox.core.errors import InputError, UnsupportedModelError
 from whybox.core.masking import masked_rows
 from whybox.methods.protocol import Attribution, Batch, Problem
+from whybox.trees.ensemble import Ensemble
+from whybox.trees.readers import read
 
 BLOCK_CELLS = 2**20  # of masked rows built at once
 BATCH_CELLS = 2**26  # of masked rows between two steps of the progress bar
@@ -24,13 +27,14 @@ class Lpi:
 
     This is Eq. 2 of Rahnama et al. (2023), negated so that a positive value raises the output.
     The values are exact. They add up to the prediction only for an additive model.
+    Each distinct value is scored once; for a tree model, each range between two splits.
     """
 
     name: ClassVar[str] = "lpi"
 
     def fit(self, problem: Problem) -> "FittedLpi":
-        background, owners = problem.background.matrix, problem.players.of_column
-        found = [_distinct(background[:, owners == each]) for each in range(len(problem.players))]
+        background = problem.background.matrix
+        found = [_distinct(keys) for keys in _keys(problem)]
         sources, counts = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
         if not problem.has_background and len(background) * len(sources) > MOST_UNASKED_ROWS:
             raise InputError(
@@ -39,7 +43,7 @@ class Lpi:
             )
         return FittedLpi(
             background=background,
-            of_column=owners,
+            of_column=problem.players.of_column,
             players=np.repeat(np.arange(len(found)), [len(rows) for rows, _ in found]),
             sources=sources,
             weights=counts / len(background),
@@ -85,9 +89,31 @@ class FittedLpi:
             values[part, players] += np.take_along_axis(sums, batch.columns[part, None], axis=2)
 
 
-def _distinct(columns: Floats) -> tuple[Ints, Ints]:
-    """One row for each distinct value, and how many rows have it."""
-    axis = None if columns.shape[1] == 1 else 0  # sorting whole rows is far slower
-    bits = columns.view(np.int64)  # as bits, missing values are equal
+def _keys(problem: Problem) -> list[Floats]:
+    """For each player, (background rows, any): equal where the model cannot tell values apart."""
+    keys, owners = problem.background.matrix, problem.players.of_column
+    with suppress(UnsupportedModelError):
+        reading = read(problem.model, problem.background.schema.names)
+        inputs = reading.encode(problem.model.transform(problem.background.native()))
+        keys, owners = _between_splits(reading.ensemble, inputs), owners[reading.sources]
+    return [keys[:, owners == player] for player in range(len(problem.players))]
+
+
+def _between_splits(trees: Ensemble, inputs: Floats) -> Floats:
+    """Replace each number by how many of its feature's thresholds it exceeds."""
+    splits = np.flatnonzero(trees.left >= 0)
+    splits = splits[np.argsort(trees.feature[splits])]
+    ends = trees.feature[splits].searchsorted(np.arange(trees.n_features), "right")
+    for values, own in zip(inputs.T, np.split(splits, ends[:-1]), strict=True):
+        thresholds = np.sort(trees.threshold[own])
+        if not np.isnan(thresholds).any():  # a split on categories has no threshold
+            values[:] = np.where(np.isnan(values), np.nan, thresholds.searchsorted(values))
+    return inputs
+
+
+def _distinct(keys: Floats) -> tuple[Ints, Ints]:
+    """One row for each distinct row of keys, and how many rows equal it."""
+    axis = None if keys.shape[1] == 1 else 0  # sorting whole rows is far slower
+    bits = keys.view(np.int64)  # as bits, missing values are equal
     _, rows, counts = np.unique(bits, return_index=True, return_counts=True, axis=axis)
     return rows, counts
