@@ -26,36 +26,51 @@ class Categories:
 
     label: Hashable
     dtype: Any
-    levels: pd.Index
+    levels: tuple[Any, ...]
     missing: Any = np.nan  # encoders tell None from NaN, so keep the one that the caller uses
     is_category = True
 
     def encode(self, values: pd.Series) -> tuple["Categories", Floats]:
-        codes, seen = pd.factorize(values, sort=True)
-        seen = pd.Index(seen.to_numpy(dtype=object), dtype=object)
-        if len(seen) and len(self.levels) and _is_text(seen) != _is_text(self.levels):
-            raise _mismatch(self.label, seen[0], self.levels[0])
-        levels = self.levels.append(seen[self.levels.get_indexer(seen) < 0])
-        missing = self.missing
-        if values.dtype == object and (codes < 0).any():
-            missing = values.iloc[codes.argmin()]
-        grown = len(levels) > len(self.levels) or missing is not self.missing
-        column = replace(self, levels=levels, missing=missing) if grown else self
-        return column, np.append(levels.get_indexer(seen), np.nan)[codes]
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            codes, seen = values.array.codes, values.dtype.categories.tolist()
+        else:
+            codes, uniques = pd.factorize(_bare(values), sort=True)
+            seen = uniques.tolist()
+        column = self
+        if new := tuple(level for level in seen if level not in self._codes):
+            if self.levels and _is_text(new) != _is_text(self.levels):
+                raise _mismatch(self.label, new[0], repr(self.levels[0]))
+            column = replace(column, levels=self.levels + new)
+        if values.dtype == object and codes.min() < 0:
+            column = replace(column, missing=values.iloc[codes.argmin()])
+        if self._is_whole and (codes.min() < 0 or values.dtype.kind == "f"):
+            column = replace(column, dtype=np.dtype(np.float64))
+        return column, np.array([*map(column._codes.__getitem__, seen), np.nan])[codes]
 
     def decode(self, numbers: Floats) -> Any:
-        codes = np.nan_to_num(numbers, nan=-1).astype(np.intp)
-        if self.dtype == np.dtype(object):
-            return np.append(self.levels.to_numpy(), np.array([self.missing], object))[codes]
-        return self._typed_levels.take(codes, allow_fill=True)
+        return self._values.take(np.fmin(numbers, len(self.levels)).astype(np.intp))
+
+    @property
+    def _is_whole(self) -> bool:
+        return isinstance(self.dtype, np.dtype) and self.dtype.kind in "biu"
 
     @cached_property
-    def _typed_levels(self) -> Any:
-        if not isinstance(self.dtype, pd.CategoricalDtype):
-            return pd.array(self.levels.to_numpy(), dtype=self.dtype)
-        known = self.dtype.categories
-        categories = known if len(known) == len(self.levels) else pd.Index(self.levels.tolist())
-        return pd.Categorical.from_codes(range(len(categories)), categories, self.dtype.ordered)
+    def _codes(self) -> dict[Any, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
+    @cached_property
+    def _values(self) -> Any:
+        """The levels in the column's dtype, then a missing value if that dtype has one."""
+        dtype = self.dtype
+        if isinstance(dtype, pd.CategoricalDtype):
+            if len(dtype.categories) < len(self.levels):
+                dtype = pd.CategoricalDtype(list(self.levels), dtype.ordered)
+            return pd.Categorical.from_codes([*range(len(self.levels)), -1], dtype=dtype)
+        if not isinstance(dtype, np.dtype):
+            return pd.array([*self.levels, None], dtype=dtype)
+        if self._is_whole:
+            return np.array(self.levels, dtype)
+        return np.array([*self.levels, self.missing], dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,10 +141,8 @@ class Numbers:
 
     def decode(self, numbers: Floats) -> Any:
         kind = self.storage.kind
-        if kind in "fO":
-            values = numbers.astype(self.storage)
-        else:
-            values = np.rint(np.nan_to_num(numbers).clip(-WIDE, WIDE)).astype(self.storage)
+        with np.errstate(invalid="ignore"):  # missing and huge integers are set below
+            values = (numbers if kind in "fO" else np.rint(numbers)).astype(self.storage)
         if self.wide is not None:
             huge = np.abs(numbers) >= WIDE
             values[huge] = self.wide.decode(numbers[huge])
@@ -163,7 +176,7 @@ def column_for(label: Hashable, values: pd.Series, categorical: bool) -> Column:
     """A column of the right kind for `values`, that has learnt nothing from them yet."""
     dtype = values.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        return Categories(label, dtype, dtype.categories.astype(object))
+        return Categories(label, dtype, tuple(dtype.categories.tolist()))
     held = types.infer_dtype(values)
     if held == "complex" or (held != "string" and not all(map(types.is_scalar, values.iloc[:1]))):
         raise InputError(
@@ -174,10 +187,15 @@ def column_for(label: Hashable, values: pd.Series, categorical: bool) -> Column:
         return Ordered.empty(label, dtype)
     if not categorical and (held in NUMERIC or types.is_numeric_dtype(dtype)):
         return Numbers(label, dtype)
-    return Categories(label, dtype, pd.Index([], dtype=object))
+    return Categories(label, dtype, ())
 
 
-def _is_text(levels: pd.Index) -> bool:
+def _bare(values: pd.Series) -> Any:
+    """The array under a Series: most of the cost of a short column is in the wrapping."""
+    return values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
+
+
+def _is_text(levels: tuple[Any, ...]) -> bool:
     return any(isinstance(level, str) for level in levels)
 
 

@@ -146,6 +146,8 @@ class Explanation:
         elif self.targets is not None:
             one = len(self) > 0 and (self.targets == self.targets[0]).all()
             words += f" of class {self.targets[0]}" if one else " of each row's predicted class"
+        if against := self.settings.get("against"):
+            words += f" against {against}"
         if clip := self.settings.get("probability_clip"):
             words += f", with probabilities clipped at {clip:g}"
         return words

@@ -53,18 +53,23 @@ class Schema:
         """The rows of `matrix` in the caller's container, with its names and dtypes."""
         if self._floats is not None and not self.named:
             return self.container.wrap_array(matrix.astype(self._floats))
+        if not self.named:
+            columns = zip(self.columns, _transposed(matrix), strict=True)
+            arrays = [np.asarray(column.decode(numbers)) for column, numbers in columns]
+            return self.container.wrap_array(_transposed(np.array(arrays)))
         return self.container.wrap(self.frame(matrix))
 
     def frame(self, matrix: Floats) -> pd.DataFrame:
         """The rows of `matrix` in pandas. A copy, since models may write to their input."""
         if self._floats is not None:
             return pd.DataFrame(matrix.astype(self._floats), columns=self.labels, copy=False)
-        series = {}
-        for column, numbers in zip(self.columns, np.ascontiguousarray(matrix.T), strict=True):
+        arrays = {}
+        for column, numbers in zip(self.columns, _transposed(matrix), strict=True):
             values = column.decode(numbers)
-            dtype = object if column.dtype == np.dtype(object) else None  # or pandas infers one
-            series[column.label] = pd.Series(values, dtype=dtype, copy=False)
-        return pd.DataFrame(series, copy=False)
+            untyped = isinstance(values, np.ndarray) and values.dtype == object
+            # pandas would infer a dtype for bare objects.
+            arrays[column.label] = pd.Series(values, dtype=object) if untyped else values
+        return pd.DataFrame(arrays, copy=False)
 
     @cached_property
     def _floats(self) -> np.dtype | None:
@@ -80,7 +85,7 @@ class Schema:
         columns = list(self.columns)
         for place, (_, values) in enumerate(frame.items()):
             columns[place], by_column[place] = columns[place].encode(values)
-        return Table(replace(self, columns=tuple(columns)), np.ascontiguousarray(by_column.T))
+        return Table(replace(self, columns=tuple(columns)), _transposed(by_column))
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +140,16 @@ def positions(wanted: Sequence[Hashable], labels: Sequence[Hashable], option: st
     if unknown := [name for name in wanted if name not in places]:
         raise InputError(f"{option} names {listed(unknown)}. Choose among {listed(labels)}.")
     return [places[name] for name in wanted]
+
+
+def _transposed(matrix: np.ndarray) -> np.ndarray:
+    """A contiguous transpose. In blocks that fit the cache, a tall one is several times faster."""
+    result = np.empty(matrix.shape[::-1], matrix.dtype)
+    source, target = (matrix, result.T) if len(matrix) > len(result) else (matrix.T, result)
+    step = max(64, 2**14 // max(source.shape[1], 1))
+    for start in range(0, len(source), step):
+        target[start : start + step] = source[start : start + step]
+    return result
 
 
 def _select(frame: pd.DataFrame, names: Sequence[Hashable], role: str) -> pd.DataFrame:
