@@ -49,12 +49,17 @@ class Reading:
         return self.encoder.encode(inputs, self.used)
 
 
-def read(model: Model) -> Reading:
-    """Read the trees, or raise an `UnsupportedModelError` that says why they cannot be."""
+def read(model: Model, *, any_scale: bool = False) -> Reading:
+    """Read the trees, or raise an `UnsupportedModelError` that says why they cannot be.
+
+    With `any_scale` the scores may be any function of the trees' sum: enough to see what the model
+    can tell apart, but not to explain it.
+    """
     parse = _parser(model.final)
     with _reading(model.final):
         parsed = parse(model.final)
-        _check_scale(model, parsed)
+        if not any_scale:
+            _check_scale(model, parsed)
         if model.outputs.binary and len(parsed.base) == 2:
             parsed = _second_output(parsed)
         ensemble, used = _ensemble(parsed)

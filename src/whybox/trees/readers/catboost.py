@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,34 +16,20 @@ from whybox.trees.readers.encoding import as_table, numbers
 from whybox.trees.readers.parsed import MARGINS, Nodes, Parsed, places_within, refusal, starts
 
 Json = dict[str, Any]
-# A row goes right when it meets a split's condition, unless `category` is one.
+# `category` is -1 in a numeric split.
 SPLIT = np.dtype([("feature", "i4"), ("border", "f8"), ("missing_left", "?"), ("category", "i4")])
 
 
 @dataclass(frozen=True, eq=False)
 class CatBoostEncoder:
     hashes: dict[int, list[int]]  # for each one-hot column, the hashes of the levels split on
-    stub: Any  # a one-tree copy of the model: only an export tells the hash of a level
 
     def encode(self, inputs: Any, columns: Ints) -> Floats:
         table = as_table(inputs)
         if self.hashes and hasattr(table, "toarray"):
             table = table.toarray()
-        coders = {column: partial(self._codes, known) for column, known in self.hashes.items()}
+        coders = {column: partial(_level_codes, known) for column, known in self.hashes.items()}
         return numbers(table, columns, np.float32, coders)
-
-    def _codes(self, known: list[int], values: pd.Series) -> Floats:
-        """Each value's position among the `known` hashes, or -1."""
-        from catboost import Pool
-
-        if not known:
-            return np.zeros(len(values))
-        codes, levels = pd.factorize(values, use_na_sentinel=False)
-        names = [level.decode() if isinstance(level, bytes) else str(level) for level in levels]
-        pool = Pool([[name] for name in names], cat_features=[0])
-        listed = _export(self.stub, pool)["features_info"]["cat_features_hash"]
-        hash_of = {entry["value"]: entry["hash"] % 2**32 for entry in listed}
-        return pd.Index(known).get_indexer([hash_of[name] for name in names])[codes]
 
 
 def parse(final: Any) -> Parsed:
@@ -64,7 +50,7 @@ def parse(final: Any) -> Parsed:
     else:
         nodes = _nested_nodes(dump["trees"], splits, scale)
     base = np.broadcast_to(bias or 0.0, nodes.value.shape[1])
-    encoder = CatBoostEncoder(hashes, _stub(final) if any(hashes.values()) else None)
+    encoder = CatBoostEncoder(hashes)
     loss = final.get_all_params()["loss_function"].partition(":")[0]
     linked = classes_of(final) or LOG_LINKS.search(loss) or loss in ("Logloss", "CrossEntropy")
     scales = MARGINS if linked else ("prediction",)
@@ -79,10 +65,27 @@ def _export(model: Any, pool: Any = None) -> Json:
         return json.loads(path.read_bytes())
 
 
-def _stub(final: Any) -> Any:
-    stub = final.copy()
-    stub.shrink(1)
-    return stub
+def _level_codes(known: list[int], values: pd.Series) -> Ints:
+    """Each value's position among the `known` hashes, or -1."""
+    from catboost import Pool
+
+    if not known:
+        return np.zeros(len(values), int)
+    codes, levels = pd.factorize(values, use_na_sentinel=False)
+    names = [level if isinstance(level, str) else str(int(level)) for level in levels]
+    pool = Pool([[name] for name in names], cat_features=[0], thread_count=1)
+    listed = _export(_hasher(), pool)["features_info"]["cat_features_hash"]
+    hash_of = {entry["value"]: entry["hash"] % 2**32 for entry in listed}
+    return pd.Index(known).get_indexer([hash_of[name] for name in names])[codes]
+
+
+@cache
+def _hasher() -> Any:
+    """CatBoost tells its hashes only in the export of a model with a pool. This is the smallest."""
+    from catboost import CatBoost
+
+    options = {"iterations": 1, "thread_count": 1, "verbose": 0, "allow_writing_files": False}
+    return CatBoost(options).fit([["a"], ["b"]], [0, 1], cat_features=[0])
 
 
 def _splits(info: Json) -> np.ndarray:
