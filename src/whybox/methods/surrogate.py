@@ -113,7 +113,9 @@ class Surrogate:
             trees = replace(trees, value=trees.value * scale, base=trees.base * scale + centre)
             encoded = None if background is None else reading.encode(background)
             readings.append(replace(reading, ensemble=trees))
-            games.append(TreeGame(trees, players.of_column, len(players), encoded, n_jobs))
+            games.append(
+                TreeGame(trees, players.of_column[reading.sources], len(players), encoded, n_jobs)
+            )
         return SurrogateGame(tuple(readings), tuple(games), len(players))
 
 
