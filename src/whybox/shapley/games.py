@@ -1,0 +1,247 @@
+"""Solves many games at once, with large model calls in bounded memory."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from whybox.core.arrays import Bools, Floats, Ints
+from whybox.shapley.designs import Design, design
+
+CALL_ROWS = 2**15
+CALL_CELLS = 2**21
+
+
+class Visits(NamedTuple):
+    """Games to solve. Each array is (visits,)."""
+
+    row: Ints
+    fill: Ints  # the background row
+    key: Ints  # seeds the seating
+    seats: Ints
+    pairs: Ints
+
+
+class Solved(NamedTuple):
+    values: Floats  # (visits, players, targets)
+    variances: Floats  # like `values`
+    precisions: Floats  # (visits,): those of the designs
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    """Its rows must be in random order: a run of them is taken as a random sample."""
+
+    matrix: Floats  # (fills, columns)
+    scores: Floats  # (fills, outputs)
+    of_column: Ints  # (columns,): each column's player
+
+    @cached_property
+    def players(self) -> int:
+        return int(self.of_column.max()) + 1
+
+    @cached_property
+    def mean_scores(self) -> Floats:
+        return self.scores.mean(axis=0)
+
+    @cached_property
+    def score_variance(self) -> Floats:
+        return self.scores.var(axis=0)
+
+    @cached_property
+    def middle(self) -> Floats:
+        """(columns,): roughly each one's median."""
+        some = np.sort(self.matrix[:101], axis=0)
+        return some[len(some) // 2]
+
+    @cached_property
+    def varies(self) -> Bools:
+        """(columns,)."""
+        return ~_same(self.matrix, self.matrix[0]).all(axis=0)
+
+    def differing(self, row: Floats) -> Bools:
+        """(players,): those on which `row` differs from some background row."""
+        return np.bincount(self.of_column, self.varies | ~_same(row, self.matrix[0])) > 0
+
+    def game_sizes(self, row: Floats, start: int, costs: Ints, allowance: int) -> Ints:
+        """How many players differ between `row` and each background row, round from `start`.
+
+        It stops before the `costs` of those sizes pass `allowance`, or after one round.
+        """
+        return _game_sizes(row, self.matrix, self.of_column, start, costs, allowance)
+
+
+@dataclass(frozen=True, eq=False)
+class Games:
+    """Some rows against a background."""
+
+    score: Callable[[Floats], Floats]  # (any rows, columns) to (any rows, outputs)
+    background: Background
+    rows: Floats  # (rows, columns)
+    outputs: Ints  # (rows, targets): which outputs to explain
+    predictions: Floats  # (rows, targets)
+
+    def solve(self, visits: Visits) -> Solved:
+        shape = (len(visits.row), self.background.players, self.outputs.shape[1])
+        solved = Solved(np.zeros(shape), np.zeros(shape), np.empty(len(visits.row)))
+        for call in self._calls(visits):
+            self._solve_call(visits, call, solved)
+        return solved
+
+    def _calls(self, visits: Visits) -> Iterator[Ints]:
+        """The visits of each model call, sorted by design."""
+        order = np.lexsort((visits.pairs, visits.seats))
+        ends = np.cumsum(2 * visits.pairs[order] + 1)
+        most = min(CALL_ROWS, CALL_CELLS // self.rows.shape[1])
+        yield from np.split(order, np.flatnonzero(np.diff(ends // most)) + 1)
+
+    def _solve_call(self, visits: Visits, call: Ints, solved: Solved) -> None:
+        row, fill, key, seats, pairs = (array[call] for array in visits)
+        rows, fills = self.rows[row], self.background.matrix[fill]
+        seating = _seat(rows, fills, self.background.of_column, seats, key)
+        parts = list(_by_design(seats, pairs))
+
+        masked = np.empty((2 * pairs.sum(), rows.shape[1]))
+        by_column = seating.take(self.background.of_column, axis=1)
+        for chosen, some, span in parts:
+            _mask(rows[some], fills[some], by_column[some], chosen.coalitions, masked[span])
+        scores = self.score(masked) if len(masked) else self.background.scores[:0]
+        halves = (scores[::2] - scores[1::2]) / 2
+
+        outputs = self.outputs[row]
+        halves = np.take_along_axis(halves, outputs.repeat(pairs, axis=0), axis=1)
+        totals = self.predictions[row] - self.background.scores[fill[:, None], outputs]
+        for chosen, some, span in parts:
+            own = halves[span.start // 2 : span.stop // 2]
+            tilts = chosen.coalitions.mean(axis=1) - 0.5
+            found = _weigh(own, totals[some], tilts, chosen.weights)
+            _unseat(found, totals[some], seating[some], seats[some.start], call[some], *solved[:2])
+            solved.precisions[call[some]] = chosen.precision
+
+
+def _same(first: Floats, second: Floats) -> Bools:
+    return (first == second) | (np.isnan(first) & np.isnan(second))
+
+
+def _by_design(seats: Ints, pairs: Ints) -> Iterator[tuple[Design, slice, slice]]:
+    """Each run of visits with one design: the design, the visits, and their masked rows."""
+    changes = np.flatnonzero(np.diff(seats) | np.diff(pairs)) + 1
+    starts = np.concatenate([[0], np.cumsum(2 * pairs)])
+    for first, last in pairwise([0, *changes, len(seats)]):
+        chosen = design(int(seats[first]), int(pairs[first]))
+        yield chosen, slice(first, last), slice(starts[first], starts[last])
+
+
+@njit(cache=True, nogil=True)
+def _mark_differing(row: Floats, fill: Floats, of_column: Ints, differs: Bools) -> None:
+    differs[:] = False
+    for c in range(len(row)):
+        same = (row[c] == fill[c]) | (np.isnan(row[c]) & np.isnan(fill[c]))
+        differs[of_column[c]] |= not same
+
+
+@njit(cache=True, nogil=True)
+def _game_sizes(
+    row: Floats, fills: Floats, of_column: Ints, start: int, costs: Ints, allowance: int
+) -> Ints:
+    sizes = np.empty(len(fills), np.int64)
+    differs = np.empty(len(costs) - 1, np.bool_)
+    for turn in range(len(fills)):
+        _mark_differing(row, fills[(start + turn) % len(fills)], of_column, differs)
+        sizes[turn] = differs.sum()
+        allowance -= costs[sizes[turn]]
+        if allowance < 0:
+            return sizes[:turn]
+    return sizes
+
+
+@njit(cache=True, nogil=True)
+def _seat(rows: Floats, fills: Floats, of_column: Ints, seats: Ints, keys: Ints) -> Ints:
+    """(visits, players): a random seat for each player on which the rows differ, else -1."""
+    players = of_column.max() + 1
+    seating = np.full((len(rows), players), -1, np.int32)
+    differs, empty = np.empty(players, np.bool_), np.empty(players, np.int32)
+    for v in range(len(rows)):
+        _mark_differing(rows[v], fills[v], of_column, differs)
+        left, state = seats[v], _scramble(np.uint64(keys[v]))
+        for seat in range(left):
+            empty[seat] = seat
+        for player in range(players):
+            if differs[player]:
+                state = _scramble(state)
+                drawn = state % np.uint64(left)
+                left -= 1
+                seating[v, player], empty[drawn] = empty[drawn], empty[left]
+    return seating
+
+
+@njit(cache=True, nogil=True)
+def _scramble(state: np.uint64) -> np.uint64:
+    """SplitMix64: a visit's draws depend on its key alone, and cost nothing to seed."""
+    state += np.uint64(0x9E3779B97F4A7C15)
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state ^ (state >> np.uint64(31))
+
+
+@njit(cache=True, nogil=True)
+def _mask(rows: Floats, fills: Floats, seating: Ints, coalitions: Bools, out: Floats) -> None:
+    """Write each visit's masked rows: a coalition, its complement, the next coalition..."""
+    pairs, columns = len(coalitions), rows.shape[1]
+    cells, seats = np.empty((columns, 2)), np.empty(columns, np.uint32)
+    for v in range(len(rows)):
+        for c in range(columns):
+            # A column without a seat is the same on both sides, so any seat serves.
+            cells[c, 0], cells[c, 1], seats[c] = fills[v, c], rows[v, c], max(seating[v, c], 0)
+        for k in range(pairs):
+            at = 2 * (v * pairs + k)
+            members, kept, hidden = coalitions[k], out[at], out[at + 1]
+            for c in range(columns):
+                side = np.uint8(members[seats[c]])  # an index, as a branch would be mispredicted
+                kept[c], hidden[c] = cells[c, side], cells[c, side ^ np.uint8(1)]
+
+
+@njit(cache=True, nogil=True)
+def _weigh(halves: Floats, totals: Floats, tilts: Floats, weights: Floats) -> Floats:
+    """(visits, targets, seats + probes). Not BLAS, whose rounding depends on the batch."""
+    found = np.zeros((len(totals), totals.shape[1], weights.shape[1]))
+    for v in range(len(totals)):
+        for target in range(totals.shape[1]):
+            sums = found[v, target]
+            for k in range(len(tilts)):
+                y = halves[v * len(tilts) + k, target] - totals[v, target] * tilts[k]
+                for j in range(len(sums)):
+                    sums[j] += y * weights[k, j]
+    return found
+
+
+@njit(cache=True, nogil=True)
+def _unseat(
+    found: Floats,
+    totals: Floats,
+    seating: Ints,
+    seats: int,
+    places: Ints,
+    values: Floats,
+    variances: Floats,
+) -> None:
+    """Hand each seat's value to its player, with an equal share of what is left of the total."""
+    for v in range(len(found)):
+        for target in range(totals.shape[1]):
+            left, seated, error = totals[v, target], 0, 0.0
+            for seat in seating[v]:
+                if seat >= 0:
+                    left -= found[v, target, seat]
+                    seated += 1
+            for probe in found[v, target, seats:]:
+                error += probe * probe
+            for player, seat in enumerate(seating[v]):
+                if seat >= 0:
+                    values[places[v], player, target] = found[v, target, seat] + left / seated
+                    variances[places[v], player, target] = (
+                        error * (1 - 1 / seated) / max(seats - 1, 1)
+                    )
