@@ -93,7 +93,7 @@ def _keys(problem: Problem) -> list[Floats]:
     """For each player, (background rows, any): equal where the model cannot tell values apart."""
     keys, owners = problem.background.matrix, problem.players.of_column
     with suppress(UnsupportedModelError):
-        reading = read(problem.model, problem.background.schema.names)
+        reading = read(problem.model, any_scale=True)
         inputs = reading.encode(problem.model.transform(problem.background.native()))
         keys, owners = _between_splits(reading.ensemble, inputs), owners[reading.sources]
     return [keys[:, owners == player] for player in range(len(problem.players))]
