@@ -1,0 +1,102 @@
+"""One column of a file as the model takes it, with the same dtype in every chunk."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from whybox.cli import cells
+from whybox.cli.inputs import Notation
+
+
+@dataclass(frozen=True)
+class Typed:
+    """Values of one Arrow type, parsed first if they come as text."""
+
+    kind: pa.DataType
+    notation: Notation
+    dtype: Any = None  # a pandas extension dtype to give them
+    tidy: bool = False  # no model depends on the spelling, so spaces and accents are evened out
+
+    def read(self, values: pa.Array, is_text: bool) -> Any:
+        values = self.to_arrow(values, is_text)
+        if hasattr(self.dtype, "__from_arrow__"):
+            return self.dtype.__from_arrow__(values)
+        if pa.types.is_floating(self.kind):
+            return values.to_numpy(zero_copy_only=False)
+        return values.to_pandas().array
+
+    def to_arrow(self, values: pa.Array, is_text: bool) -> pa.Array:
+        if holds_text(values.type) and not holds_text(self.kind):
+            text = cells.trimmed(values.cast(cells.TEXT), self.notation)
+            return cells.parse(text, self.kind, self.notation)
+        if is_text:
+            values = cells.without_missing(values, ("", *self.notation.missing))
+            if self.tidy:
+                values = pc.utf8_normalize(pc.utf8_trim_whitespace(values), "NFC")
+        return values.cast(self.kind, safe=not pa.types.is_floating(self.kind))
+
+
+@dataclass(frozen=True)
+class Booleans:
+    """True and false as 1 and 0, where a model of numbers meets missing ones."""
+
+    notation: Notation
+    kind = cells.BOOLEAN
+
+    def read(self, values: pa.Array, is_text: bool) -> Any:
+        flags = Typed(self.kind, self.notation).to_arrow(values, is_text)
+        return flags.cast(cells.NUMBER).to_numpy(zero_copy_only=False)
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Values from a set that is known in full: each spelling in the files has its meaning."""
+
+    spellings: pa.Array  # null among them, if any value is
+    meanings: Any  # a pandas array, one for each spelling
+    kind = cells.TEXT
+
+    def read(self, values: pa.Array, is_text: bool) -> Any:
+        places = pc.index_in(values.cast(cells.TEXT), self.spellings)
+        return self.meanings.take(places.to_numpy())
+
+
+Reader = Typed | Booleans | Lookup
+
+
+def holds_text(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+class Levels:
+    """Finds the level of a model's that a cell stands for."""
+
+    def __init__(self, levels: Sequence[Any]) -> None:
+        self.present = [level for level in levels if not pd.isna(level)]
+        self.missing = None if any(level is None for level in levels) else float("nan")
+        self.are_text = any(isinstance(level, str) for level in self.present)
+        self.exact = {str(level): level for level in self.present}
+        self._alike: dict[object, list[Any]] = {}
+        for level in self.present:
+            self._alike.setdefault(_gist(str(level)), []).append(level)
+
+    def like(self, cell: str) -> Any:
+        """The one level that differs from `cell` only in spaces, case or zeros, or else None."""
+        alike = self._alike.get(_gist(cell), [])
+        return alike[0] if len(alike) == 1 else None
+
+
+def _gist(text: str) -> object:
+    text = unicodedata.normalize("NFKC", text).strip().casefold()
+    try:
+        number = Decimal({"true": "1", "false": "0"}.get(text, text))
+    except InvalidOperation:
+        return text
+    return number if number.is_finite() else text

@@ -1,0 +1,191 @@
+"""A first pass over a column, through all its files, that settles how to read it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from whybox.cli import cells
+from whybox.cli.cells import BOOLEAN, INTEGER, NUMBER, TEXT
+from whybox.cli.expected import UNKNOWN, Expected
+from whybox.cli.inputs import Notation
+from whybox.cli.readers import Booleans, Levels, Lookup, Reader, Typed, holds_text
+from whybox.cli.sources import Source
+from whybox.core.errors import InputError, listed
+
+MOST_LEVELS = 1_000_000
+
+
+@dataclass
+class Survey:
+    name: str
+    notation: Notation
+    expected: Expected = UNKNOWN
+    is_id: bool = False
+    declared: bool = False  # named by --categorical
+    tidy: bool = False
+
+    stored: pa.DataType | None = None  # its type in Parquet
+    dtype: Any = None  # and in pandas, as Parquet records it
+    has_missing: bool = False
+    has_codes: bool = False
+    kinds: set[pa.DataType] = field(default_factory=set)  # of each chunk of text
+    filled: int = 0
+    looks: Counter[pa.DataType] = field(default_factory=Counter)
+    spellings: dict[str | None, bool] = field(default_factory=dict)  # True: text in Parquet
+    notes: list[str] = field(default_factory=list)
+
+    def meet(self, source: Source, column: str) -> None:
+        """Learn what a file says of the column before any of it is read."""
+        if source.is_text or (kind := source.schema.field(column).type) == pa.null():
+            return
+        if self.stored is None:
+            self.stored, self.dtype = kind, source.dtypes.get(column)
+        elif kind != self.stored and _is_number(kind) and _is_number(self.stored):
+            self.stored, self.dtype = NUMBER, None
+
+    def needs(self, kind: pa.DataType) -> bool:
+        """Whether values of this type must be seen. Floats, which are most cells, need not be."""
+        return self._is_finite_set or not pa.types.is_floating(kind)
+
+    def add(self, values: pa.Array, is_text: bool) -> None:
+        if self._is_finite_set:
+            self._add_spellings(values, holds_text(values.type) and not is_text)
+        if is_text or (holds_text(values.type) and self.expected.kind == "number"):
+            values = cells.trimmed(values.cast(TEXT), self.notation)
+            self._add_text(values.drop_null())
+        self.has_missing |= values.null_count > 0
+
+    def reader(self) -> Reader:
+        if self.expected.levels:
+            return self._model_levels()
+        if self.expected.kind == "unrecorded levels" and not self._is_stored_category:
+            raise InputError(
+                f"The model takes {self.name!r} as a category, but its file lacks the levels. "
+                "Give a Parquet --background that has them, or train with XGBoost 3.1 or later."
+            )
+        return self._own_levels() if self._is_finite_set else self._typed()
+
+    def may_fail(self, reader: Reader) -> bool:
+        """Whether some text was seen that `reader` may not be able to parse."""
+        fitting = {reader.kind, INTEGER} if _is_number(reader.kind) else {reader.kind}
+        return not holds_text(reader.kind) and not self.kinds <= fitting
+
+    @property
+    def _is_stored_category(self) -> bool:
+        return self.stored is not None and pa.types.is_dictionary(self.stored)
+
+    @property
+    def _is_finite_set(self) -> bool:
+        if self.is_id or self.expected.kind in ("number", "text"):
+            return False
+        return bool(self.expected.levels) or self.declared or self._is_stored_category
+
+    def _add_spellings(self, values: pa.Array, exact: bool) -> None:
+        unused = values.dictionary if pa.types.is_dictionary(values.type) else values[:0]
+        for found in (unused.cast(TEXT), values.unique().cast(TEXT)):
+            self.spellings |= dict.fromkeys(found.to_pylist(), exact)
+        if len(self.spellings) > MOST_LEVELS:
+            raise InputError(
+                f"The category column {self.name!r} has over {MOST_LEVELS:,} levels. "
+                "Leave it out with --drop, or merge its rare levels."
+            )
+
+    def _add_text(self, filled: pa.Array) -> None:
+        if len(filled) == 0:
+            return
+        kind = cells.kind_of(filled, self.notation)
+        self.kinds.add(kind)
+        self.filled += len(filled)
+        if self.expected.kind == "unknown" and not self.has_codes:
+            self.has_codes = cells.count(filled, cells.CODE) > 0
+        if kind != TEXT:
+            self.looks[NUMBER if kind == INTEGER else kind] += len(filled)
+        elif self.expected.kind == "unknown":
+            self.looks.update({k: cells.count(filled, look) for k, look in cells.LOOKS.items()})
+
+    def _typed(self) -> Typed | Booleans:
+        kind, dtype = self._kind(), self.dtype
+        if kind != self.stored or (NUMBER in self.kinds and pa.types.is_integer(kind)):
+            kind, dtype = NUMBER if kind == self.stored else kind, None
+        if self.has_missing and not hasattr(dtype, "__from_arrow__"):
+            if kind == BOOLEAN and self.expected.kind == "number":
+                return Booleans(self.notation)
+            if kind == BOOLEAN:
+                dtype = pd.BooleanDtype()
+            elif pa.types.is_integer(kind):
+                kind, dtype = (kind, pd.Int64Dtype()) if self.is_id else (NUMBER, None)
+        return Typed(kind, self.notation, dtype, self.tidy)
+
+    def _kind(self) -> pa.DataType:
+        stored = self.stored
+        if stored is not None and not (holds_text(stored) and self.expected.kind == "number"):
+            return stored.value_type if self._is_stored_category else stored
+        if self.expected.kind == "number":
+            return next(iter(self.kinds)) if self.kinds in ({BOOLEAN}, {INTEGER}) else NUMBER
+        if self.expected.kind == "text" or self.has_codes:
+            return TEXT
+        if self.is_id:
+            return INTEGER if self.kinds == {INTEGER} else TEXT
+        if self.kinds in (set(), {INTEGER, NUMBER}):
+            return NUMBER
+        if len(self.kinds) == 1 and TEXT not in self.kinds:
+            return next(iter(self.kinds))
+        # A few bad cells must not turn a column of numbers into categories in silence.
+        mostly = (kind for kind in cells.LOOKS if 2 * self.looks[kind] > self.filled)
+        return TEXT if self.declared else next(mostly, TEXT)
+
+    def _own_levels(self) -> Lookup:
+        spellings = pa.array(list(self.spellings), TEXT)
+        typed = Typed(self._kind(), self.notation, tidy=self.tidy)
+        values = typed.to_arrow(spellings, is_text=self.stored is None or bool(self.kinds))
+        levels = values.drop_null().unique()
+        levels = levels if self._is_stored_category else levels.sort()
+        dtype = pd.CategoricalDtype(levels.to_pandas(), getattr(self.stored, "ordered", False))
+        codes = pc.index_in(values, levels).fill_null(-1)
+        return Lookup(spellings, pd.Categorical.from_codes(codes.to_numpy(), dtype=dtype))
+
+    def _model_levels(self) -> Lookup:
+        levels = Levels(self.expected.levels)
+        meanings = {cell: self._meaning(cell, levels) for cell in self.spellings}
+        known = set(levels.present)
+        unseen = [m for m in dict.fromkeys(meanings.values()) if m not in known and not pd.isna(m)]
+        if unseen:
+            self.notes.append(f"The model was not trained on {self.name!r} = {listed(unseen, 4)}.")
+        respelt = [
+            f"{cell!r} as {level!r}"
+            for cell, level in meanings.items()
+            if isinstance(level, str) and level != cell
+        ]
+        if respelt:
+            self.notes.append(f"In {self.name!r}, read {', '.join(respelt[:3])}.")
+        values = pd.Series(list(meanings.values()), dtype=None if levels.missing else object)
+        if self.expected.kind == "category":
+            values = values.astype(pd.CategoricalDtype(levels.present + unseen))
+        return Lookup(pa.array(list(meanings), TEXT), values.array)
+
+    def _meaning(self, cell: str | None, levels: Levels) -> Any:
+        if cell is None:
+            return levels.missing
+        if cell in levels.exact or (self.spellings[cell] and levels.are_text):
+            return levels.exact.get(cell, cell)
+        if cell.strip() in cells.MISSING + self.notation.missing:
+            return levels.missing
+        if (level := levels.like(cell)) is not None:
+            return level
+        if levels.are_text:
+            return cell
+        try:
+            return pd.to_numeric(cell)
+        except ValueError:
+            raise InputError(
+                f"Column {self.name!r} holds {cell!r}, but the model was trained on "
+                f"{listed(map(str, levels.present), 4)}. Mend it, or name it with --missing."
+            ) from None
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind)

@@ -1,0 +1,76 @@
+"""What the commands print. Results go to stdout; progress goes to stderr, and only a terminal."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+import pandas as pd
+from rich import box, progress
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from whybox.cli.text import visible
+
+BAR_WIDTH = 24
+VERDICT_STYLES = {"pass": "green", "warn": "yellow", "fail": "bold red"}
+
+
+def say(text: str = "", style: str = "") -> None:
+    console = Console()
+    console.print(Text(visible(text), style), soft_wrap=not console.is_terminal)
+
+
+def say_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        say(f"Note: {note}", "yellow")
+
+
+def show_bars(sizes: pd.Series, heading: str) -> None:
+    """One bar a feature, with its sign if it has one."""
+    console = Console()
+    block = "#" if console.options.ascii_only else "█"
+    names = Column("feature", max_width=40, overflow="fold")
+    table = _table(names, Column(heading, justify="right"), Column(""))
+    longest = sizes.abs().max() or 1
+    for name, size in sizes.items():
+        bar = Text(block * round(BAR_WIDTH * abs(size) / longest), "cyan" if size > 0 else "red")
+        table.add_row(Text(visible(str(name))), f"{size:.4g}", bar)
+    console.print(table)
+
+
+def show_table(frame: pd.DataFrame) -> None:
+    columns = (
+        Column(
+            Text(visible(str(name))),
+            justify="right" if pd.api.types.is_numeric_dtype(dtype) else "left",
+            overflow="fold",
+        )
+        for name, dtype in frame.dtypes.items()
+    )
+    table = _table(*columns)
+    for row in frame.itertuples(index=False):
+        table.add_row(*map(_cell, row))
+    Console().print(table)
+
+
+@contextmanager
+def working(label: str, rows: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Show a bar over `rows`, or a pulse without them, and give the function that advances it."""
+    console = Console(stderr=True)
+    counted = (progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
+    columns = (label, progress.BarColumn(), *(counted if rows else ()))
+    with progress.Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(label, total=rows)
+        yield lambda done: bar.advance(task, done)
+
+
+def _table(*columns: Column) -> Table:
+    return Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True)
+
+
+def _cell(value: object) -> Text:
+    if isinstance(value, float):
+        return Text("" if pd.isna(value) else f"{value:.3f}")
+    return Text(visible(str(value)), VERDICT_STYLES.get(str(value), ""))
