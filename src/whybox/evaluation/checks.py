@@ -41,7 +41,7 @@ def weakness(checks: dict[str, float], values: Floats, truth: Floats) -> str:
     score = lowest(checks)
     words = {
         "coverage": f"in {1 - score:.0%} of rows it gives zero to features that have an effect",
-        "scale": f"its values are {_size_ratio(values, truth):.2g} times the true size",
+        "scale": f"its values are {_size_ratio(values, truth):.3g} times the true size",
         "direction": f"its signs and proportions are off (cosine {score:.2f})",
         "ranking": f"it ranks features unlike the truth (correlation {score:.2f})",
     }

@@ -182,13 +182,21 @@ def _agreement(values: Mapping[str, Floats]) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["first", "second", "measure", *Interval._fields])
 
 
+def _explains(given: Explanation, subject: Subject) -> bool:
+    """Whether an explanation is on the judged scale, and has the judged classes."""
+    classes = {subject.model.outputs.labels[place] for place in subject.chosen}
+    same_classes = given.targets is None or classes <= set(given.targets.tolist())
+    return given.output == subject.model.output and same_classes
+
+
 def _notes(subject: Subject, runs: Mapping[str, Run], y: Any) -> tuple[str, ...]:
     notes = [f"Judged on the {subject.describe()}, on {len(subject.table):,} rows."]
     if y is None:
         notes.append("With no labels, the absolute metrics are R² against the model's own output.")
     for name, run in runs.items():
-        if run.explanation is not None and run.explanation.output != subject.model.output:
-            notes.append(f"{name} explains another scale: the {run.explanation.describe_output()}.")
+        given = run.explanation
+        if given is not None and not _explains(given, subject):
+            notes.append(f"{name} explains the {given.describe_output()} instead.")
         if undefined := (~np.isfinite(run.values)).any(axis=1).sum():
             notes.append(f"{name} has missing values in {undefined:,} rows, which count as lost.")
     return tuple(notes)

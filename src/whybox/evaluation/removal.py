@@ -38,10 +38,7 @@ class Metric:
     def keep(self, values: Floats) -> Bools:
         """(rows, steps, features). Of tied features, the earlier column goes first."""
         features = values.shape[1]
-        if self.reads == "change":
-            counts = np.ceil(PERCENTS * features / 100)
-        else:
-            counts = np.rint(TENTHS * features)
+        counts = np.rint(self.fractions * features)
         merit = values * self.sign if self.sign else np.abs(values)
         ranks = np.argsort(-merit, axis=1, kind="stable").argsort(axis=1)
         if self.sign:
@@ -51,7 +48,7 @@ class Metric:
     def area(self, curves: Floats) -> Floats:
         """Over percent for a change; else over fractions, and signed so that higher is better."""
         if self.reads == "change":
-            return np.trapezoid(curves, PERCENTS)
+            return np.asarray(np.trapezoid(curves, PERCENTS))
         return np.trapezoid(curves, TENTHS) * (self.sign or 1) * (1 if self.keeps else -1)
 
 
@@ -72,31 +69,6 @@ METRICS = tuple(DEFINITIONS)
 class Removal:
     scores: pd.DataFrame  # each row's area for each metric; a metric's value is its column's mean
     curves: pd.DataFrame  # metric, fraction, value
-
-
-def removal_scores(
-    model: Any,
-    X: Any,
-    values: Any,
-    background: Any = None,
-    *,
-    y: Any = None,
-    output: str = "auto",
-    target: Any = None,
-    categorical: Sequence[Hashable] = (),
-    metrics: Sequence[str] = METRICS,
-    hidings: Sequence[str] = HIDINGS,
-    draws: int = DRAWS,
-    seed: int = 0,
-) -> Removal:
-    """Deletion, preservation, and the keep and remove metrics of `values` on all rows of `X`.
-
-    `whybox.compare` describes the arguments. Higher is better, except for preservation.
-    """
-    sample = Sample.draw(X, None, seed)
-    options = Options(output, target, categorical, seed)
-    subject = Subject.of(model, sample, X if background is None else background, options)
-    return Remover(subject, y, metrics, hidings, draws)(attributions("values", values, subject)[0])
 
 
 def oriented(scores: pd.DataFrame) -> pd.DataFrame:
@@ -201,6 +173,31 @@ class Remover:
             scored = self.score(mixed)
             scores.append(scored.reshape(len(part), -1, scored.shape[1]).mean(axis=1))
         return np.concatenate(scores)[again].reshape(*keep.shape[:2], -1)
+
+
+def removal_scores(
+    model: Any,
+    X: Any,
+    values: Any,
+    background: Any = None,
+    *,
+    y: Any = None,
+    output: str = "auto",
+    target: Any = None,
+    categorical: Sequence[Hashable] = (),
+    metrics: Sequence[str] = METRICS,
+    hidings: Sequence[str] = HIDINGS,
+    draws: int = DRAWS,
+    seed: int = 0,
+) -> Removal:
+    """Deletion, preservation, and the keep and remove metrics of `values` on all rows of `X`.
+
+    `whybox.compare` describes the arguments. Higher is better, except for preservation.
+    """
+    sample = Sample.draw(X, None, seed)
+    options = Options(output, target, categorical, seed)
+    subject = Subject.of(model, sample, X if background is None else background, options)
+    return Remover(subject, y, metrics, hidings, draws)(attributions("values", values, subject)[0])
 
 
 def _among(chosen: Sequence[str], known: Sequence[str], option: str) -> list[str]:

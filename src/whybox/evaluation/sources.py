@@ -25,7 +25,7 @@ def named(sources: Sources, reserved: Sequence[str]) -> dict[str, Any]:
     """Explainers by name. Methods may come in a list, since they have names of their own."""
     sources = [sources] if _is_method(sources) else sources
     if isinstance(sources, list | tuple) and all(map(_is_method, sources)):
-        names = [getattr(source, "name", source) for source in sources]
+        names = [str(getattr(source, "name", source)) for source in sources]
         if len(set(names)) == len(names):
             sources = dict(zip(names, sources, strict=True))
     if not isinstance(sources, Mapping) or not sources:
