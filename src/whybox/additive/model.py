@@ -62,8 +62,8 @@ class Additive:
     def mean_terms(self, rows: Table) -> Floats:
         """(players, outputs)."""
         starts = range(0, len(rows), self.batch_rows)
-        total = sum(self._unchecked(rows[at : at + self.batch_rows]).sum(0) for at in starts)
-        return total / len(rows)
+        totals = [self._unchecked(rows[at : at + self.batch_rows]).sum(0) for at in starts]
+        return np.sum(totals, axis=0) / len(rows)
 
     def _unchecked(self, rows: Table) -> Floats:
         return self._fold(self.source.by_player(self.model.transform(rows.native())))
@@ -86,7 +86,7 @@ class Additive:
 def _read(model: Model, names: list[str], players: Players) -> Terms:
     columns = read_bayes(model.final) or read_linear(model.final)
     if columns is None:
-        return _read_trees(model, names, players)
+        return _read_trees(model, players)
     outputs = model.outputs
     if outputs.clipped or (outputs.classes and outputs.scale in ("probability", "prediction")):
         raise _refusal(model, f"only its own margin is a sum of terms, not its {model.output}")
@@ -96,9 +96,9 @@ def _read(model: Model, names: list[str], players: Players) -> Terms:
     return Summed(columns, Owners(players.of_column[sources], len(players)))
 
 
-def _read_trees(model: Model, names: list[str], players: Players) -> Terms:
+def _read_trees(model: Model, players: Players) -> Terms:
     try:
-        reading = read(model, names)
+        reading = read(model)
     except UnsupportedModelError as error:
         raise _refusal(model, "it is no linear model, naive Bayes or readable stumps") from error
     if (stumps := read_stumps(reading, players)) is None:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from whybox.additive.model import Additive
+from whybox.core.arrays import Floats
 from whybox.core.explanation import Explanation
 from whybox.core.players import Groups
 from whybox.methods.closed_form import FittedTerms
@@ -58,7 +59,7 @@ class _GroundTruth:
 
     def fit(self, problem: Problem) -> FittedTerms:
         additive = Additive.of(problem.score, problem.background, problem.players)
-        centre = np.zeros((len(problem.players), problem.outputs.width))
+        centre: Floats = np.zeros((len(problem.players), problem.outputs.width))
         if self.centred:
             centre = additive.mean_terms(problem.background)
         multiclass = len(problem.outputs.classes or ()) > 2
