@@ -87,7 +87,10 @@ class Explanation:
     def reasons(
         self, k: int = 4, *, adverse: str = "higher", reference: str | None = None
     ) -> pd.DataFrame:
-        """Up to `k` adverse factors for each row, in words.
+        """Up to `k` adverse factors for each row: columns reason_1, feature_1, unsure_1, ...
+
+        A row with fewer than `k` has missing values after its last. A rank is unsure if its value
+        cannot be told from another feature's, or if the row is not reliable.
 
         `adverse` says whether a "higher" or a "lower" output is the bad outcome. The reference
         group is the background; `reference` is its name in the text.
@@ -100,15 +103,22 @@ class Explanation:
         self,
         kind: str = "auto",
         *,
-        row: int = 0,
+        row: int | None = None,
         feature: str | None = None,
+        target: Any = None,
         max_features: int = 12,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """Draw a "waterfall" of one row, a "bar", a "beeswarm", or a feature's "dependence"."""
+        """Draw a "waterfall" of one row, a "bar", a "beeswarm", or a feature's "dependence".
+
+        "auto" follows `row` (a position) or `feature` if one is given, and is else a beeswarm.
+        Of all classes, `target` picks one; by default each row shows its predicted class.
+        """
         from whybox.report.plots import plot
 
-        return plot(self, kind, row=row, feature=feature, max_features=max_features, ax=ax)
+        return plot(
+            self, kind, row=row, feature=feature, target=target, max_features=max_features, ax=ax
+        )
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write one self-contained HTML page."""

@@ -1,0 +1,1 @@
+"""Results for people: plots, reasons in words, and pages."""

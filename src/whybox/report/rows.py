@@ -1,0 +1,155 @@
+"""What the plots, the reasons and the pages all say about single rows."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from whybox.core.arrays import Floats, Ints
+from whybox.core.errors import InputError, listed
+from whybox.core.explanation import Explanation
+from whybox.core.table import Table
+
+Z95 = 1.96  # standard errors on each side of a 95% interval
+TEXT = pa.large_string()
+SHOWN_DIGITS = 6  # of a row's own values
+MOST_SHOWN_MEMBERS = 4  # of a group's columns
+NOT_ADDITIVE = ("lime", "lpi")
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """Each row's largest values, from the largest down, and the rest as one."""
+
+    features: Ints  # (rows, steps)
+    values: Floats  # (rows, steps)
+    margins: Floats  # (rows, steps): half of the 95% interval; 0 where there is none
+    others: int  # how many features are left
+    rest: Floats  # (rows,): their sum
+    residuals: Floats | None  # (rows,): what a surrogate misses of the prediction
+
+    @classmethod
+    def of(cls, e: Explanation, most: int) -> "Steps":
+        order = np.argsort(-np.abs(e.values), axis=1, kind="stable")
+        values, top = np.take_along_axis(e.values, order, axis=1), order[:, :most]
+        margins = np.zeros(top.shape)
+        if e.std_errors is not None:
+            margins = Z95 * np.take_along_axis(e.std_errors, top, axis=1)
+        residuals = None
+        if e.method == "mashap":
+            residuals = e.predictions - e.base_values - e.values.sum(axis=1)
+        rest = values[:, most:]
+        return cls(top, values[:, :most], margins, rest.shape[1], rest.sum(axis=1), residuals)
+
+
+def adds_up(e: Explanation) -> bool:
+    """Whether the values lead from the base value to the prediction, or to a surrogate's."""
+    return e.method not in NOT_ADDITIVE
+
+
+def are_slopes(e: Explanation) -> bool:
+    return e.method == "lime" and not e.settings.get("options", {}).get("discretize", True)
+
+
+def one_class(e: Explanation, target: Any = None) -> Explanation:
+    """Drop the axis of classes: keep `target`, or else each row's highest-scoring class."""
+    if e.values.ndim == 2:
+        if target is not None:
+            raise InputError("target chooses among all classes. Explain with target='all' first.")
+        return e
+    assert e.targets is not None
+    labels = [str(label) for label in e.targets]
+    if target is not None and str(target) not in labels:
+        raise InputError(f"target={target!r} is unknown. Choose among {listed(labels)}.")
+    rows = np.arange(len(e))
+    chosen = (
+        e.predictions.argmax(axis=1) if target is None else rows * 0 + labels.index(str(target))
+    )
+    return replace(
+        e,
+        values=e.values[rows, :, chosen],
+        std_errors=None if e.std_errors is None else e.std_errors[rows, :, chosen],
+        base_values=e.base_values[rows, chosen],
+        predictions=e.predictions[rows, chosen],
+        targets=e.targets[chosen],
+        interactions=None,
+    )
+
+
+def columns_of(e: Explanation) -> list[list[pd.Series]]:
+    """The data behind each feature: one column, or a group's."""
+    columns = {str(label): values for label, values in e.data.items()}
+    groups = e.settings.get("groups", {})
+    return [[columns[each] for each in groups.get(name, [name])] for name in e.feature_names]
+
+
+def as_numbers(columns: list[pd.Series]) -> tuple[Floats, bool]:
+    """A feature's data as floats, and whether they have an order. A group has only NaN."""
+    if len(columns) > 1:
+        return np.full(len(columns[0]), np.nan), False
+    table = Table.of(columns[0].to_frame())
+    is_flag = pd.api.types.is_bool_dtype(columns[0])
+    return table.matrix[:, 0], is_flag or not table.schema.is_category[0]
+
+
+def shown_values(e: Explanation, features: Ints) -> pa.Array:
+    """As text, each row's own values of its `features`, row by row. Null for a wide group."""
+    wanted = features.ravel()
+    order = np.argsort(wanted, kind="stable")
+    by_feature = np.split(order // features.shape[1], np.bincount(wanted).cumsum()[:-1])
+    parts = [
+        group_text(columns, rows)
+        for columns, rows in zip(columns_of(e), by_feature, strict=False)
+        if len(rows)
+    ]
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return pa.concat_arrays(parts).take(places)
+
+
+def as_text(values: pd.Series) -> pa.Array:
+    if pd.api.types.is_float_dtype(values):
+        text = significant(values.to_numpy(np.float64, na_value=np.nan), SHOWN_DIGITS)
+    else:
+        codes, seen = pd.factorize(values)
+        text = pa.array(seen.astype(str).tolist(), TEXT).take(pa.array(codes, mask=codes < 0))
+    return text.fill_null("missing")
+
+
+def significant(numbers: Floats, digits: int) -> pa.Array:
+    """Numbers as text, with their decimals cut to `digits` significant figures. Null for NaN."""
+    with np.errstate(all="ignore"):
+        scales = 10 ** (digits - 1 - np.floor(np.log10(np.abs(numbers)))).clip(0, 22)
+        rounded = np.round(numbers * scales) / scales
+    return pa.array(np.where(rounded == 0, numbers, rounded), from_pandas=True).cast(TEXT)
+
+
+def joined(*parts: pa.Array | str) -> pa.Array:
+    """Text end to end, row by row. Null where any part is."""
+    texts = [pa.scalar(part, TEXT) if isinstance(part, str) else part for part in (*parts, "")]
+    return pc.binary_join_element_wise(*texts)
+
+
+def number(value: float, sign: str = "") -> str:
+    """Three significant figures, or all those of a whole part that has more."""
+    return f"{value:{sign},.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:{sign}.3g}"
+
+
+def shorten(text: object, most: int) -> str:
+    """One line of at most `most` characters. Long names often differ only at their ends."""
+    line = re.sub(r"[\x00-\x1f\x7f]", " ", str(text))
+    tail = most // 3
+    return line if len(line) <= most else f"{line[: most - tail - 1]}…{line[-tail:]}"
+
+
+def group_text(columns: list[pd.Series], rows: Ints) -> pa.Array:
+    if len(columns) > MOST_SHOWN_MEMBERS:
+        return pa.nulls(len(rows), TEXT)
+    first, *others = (as_text(values.iloc[rows]) for values in columns)
+    if not others:
+        return first
+    return joined("(", first, *(part for text in others for part in (", ", text)), ")")

@@ -1,0 +1,32 @@
+"""An explanation in the shap package's own type."""
+
+from typing import Any
+
+import numpy as np
+
+from whybox.core.errors import InputError
+from whybox.core.explanation import Explanation
+from whybox.report.rows import as_numbers, columns_of, group_text
+
+
+def to_shap(e: Explanation) -> Any:
+    """shap colours by `data`, which must be numbers, and labels by `display_data`."""
+    try:
+        import shap
+    except ImportError:
+        raise InputError("to_shap needs the shap package. Install shap.") from None
+    features = columns_of(e)
+    data = np.column_stack([as_numbers(columns)[0] for columns in features])
+    shown = None
+    for place, columns in enumerate(features):
+        if len(columns) > 1 or columns[0].dtype.kind not in "fiu":
+            shown = data.astype(object) if shown is None else shown
+            shown[:, place] = group_text(columns, np.arange(len(e))).fill_null("…").to_pylist()
+    return shap.Explanation(
+        values=e.values.copy(),
+        base_values=e.base_values.copy(),
+        data=data,
+        display_data=shown,
+        feature_names=list(e.feature_names),
+        output_names=list(map(str, e.targets)) if e.values.ndim == 3 else None,
+    )

@@ -1,0 +1,73 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.report.cases import explanation, three_classes
+from whybox.report import wording
+from whybox.report.digest import Digest
+
+
+@pytest.fixture
+def e():
+    values = np.random.default_rng(0).normal(size=(5000, 4)) * [1, 4, 2, 3]
+    doubts = np.where(np.arange(5000) % 10, "", "why").astype(object)
+    return explanation(values, doubts=doubts, std_errors=np.abs(values) / 10)
+
+
+@pytest.mark.parametrize("chunk", [333, 1000, 2500])
+def test_chunks_change_nothing(e, chunk):
+    whole, parts = Digest.of(e), Digest()
+    for start in range(0, len(e), chunk):
+        parts.add(e[start : start + chunk])
+    pd.testing.assert_series_equal(parts.importance(), e.importance())
+    pd.testing.assert_frame_equal(parts.sample.data, whole.sample.data)
+    np.testing.assert_array_equal(parts.sample.values, e.values[parts.sample.index])
+    assert (parts.rows, parts.flagged, parts.doubts) == (5000, 500, {"why": 500})
+    assert parts.sampling_error == pytest.approx(0.1)
+
+
+def test_the_rows_kept_are_those_that_it_names(e):
+    digest = Digest.of(e)
+    kept, order = set(digest.sample.index), np.argsort(e.predictions)
+    assert 700 < len(kept) <= 1000
+    assert kept >= {*order[:100], *order[-100:], *range(0, 3000, 10)}
+    assert f"{len(kept)} of the 5,000 rows" in wording.selection(digest)
+    assert len(Digest.of(e[:1000]).sample) == 1000
+
+
+def test_of_all_classes_each_row_keeps_its_own():
+    e = three_classes()
+    sample, best = Digest.of(e).sample, e.predictions.argmax(axis=1)
+    np.testing.assert_array_equal(sample.values, e.values[range(30), :, best])
+    np.testing.assert_array_equal(sample.targets, e.targets[best])
+
+
+def test_the_finding(e):
+    assert wording.finding(Digest.of(e)) == [
+        "These predictions depend most on x1, x3 and x2.",
+        "They carry 90% of the effect of all 4 features.",
+        "The effects are estimates, with a sampling error of 10% of their size.",
+        "500 of 5,000 rows cannot be relied on.",
+    ]
+    assert (
+        wording.headline(Digest.of(explanation([[0, 1]]))) == "This prediction depends most on x1."
+    )
+    assert wording.headline(Digest.of(explanation([[0, 0]]))).startswith("No feature")
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"method": "tree"}, ["are exact", "effects add up to the score"]),
+        ({"method": "lpi"}, ["need not add up"]),
+        ({"method": "lime", "std_errors": np.ones((1, 2))}, ["estimates", "do not add up"]),
+        ({"method": "mashap", "std_errors": None}, ["cannot be measured", "not explained"]),
+        ({"method": "mashap", "diagnostics": {"measured_error": 0.25}}, ["off by 25%"]),
+        ({"method": "mashap", "diagnostics": {"held_out_r2": 0.77}}, ["not seen, it captures 77%"]),
+    ],
+)
+def test_the_wording_fits_the_method(fields, words):
+    digest = Digest.of(explanation([[1, 2]], **fields))
+    text = wording.accuracy(digest) + wording.meaning(digest)
+    assert all(each in text for each in words)
+    assert ("add up to the score" in text) == (fields["method"] == "tree")
