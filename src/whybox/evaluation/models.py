@@ -57,7 +57,10 @@ def needs_fitting(model: Any) -> bool:
 
 
 def plain(sample: Sample, background: Any, categorical: Sequence[Hashable]) -> tuple[Sample, Any]:
-    """Both tables with only floats and pandas categories, which the named models are fitted on."""
+    """Both tables as floats and pandas categories of codes, which the named models are fitted on.
+
+    Explainers that take only numbers can then be audited on any table.
+    """
     table = Table.of(sample.container.wrap(sample.frame), categorical=categorical)
     frame = _plain(table).set_axis(sample.frame.index)
     bare = not table.schema.named and not table.schema.is_category.any()
@@ -96,8 +99,8 @@ def fit_models(
 def _plain(table: Table) -> pd.DataFrame:
     frame = pd.DataFrame(table.matrix, columns=table.schema.names)
     for place in np.flatnonzero(table.schema.is_category):
-        values = table.schema.columns[place].decode(table.matrix[:, place])
-        frame.isetitem(place, pd.Categorical(np.asarray(values, object)))
+        codes = np.nan_to_num(table.matrix[:, place], nan=-1).astype(np.int64)
+        frame.isetitem(place, pd.Categorical(codes))
     return frame
 
 
@@ -122,7 +125,7 @@ def _pipeline(name: str, rows: Any, classifies: bool, seed: int) -> Pipeline:
         final = booster(
             max_iter=30, max_depth=3, min_samples_leaf=leaf, early_stopping=False, random_state=seed
         )
-        encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
+        encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-2)
     else:
         final = {
             # A light ridge, since least squares has no one solution on one-hot columns.
