@@ -33,9 +33,8 @@ def offer_of(final: Any, sample: Any) -> tuple[Offer, int]:
     return _estimator(final, sample)
 
 
-def input_names(model: Any) -> list[Hashable] | None:
+def fitted_names(model: Any) -> list[Hashable] | None:
     """The columns that a model was fitted on, unless the library only numbered them."""
-    model = getattr(model, "__self__", model)
     if "lightgbm" in library_of(model) and hasattr(model, "feature_name"):
         names = model.feature_name()
     else:

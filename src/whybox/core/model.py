@@ -1,6 +1,6 @@
 """Any model as one function from rows to scores on a named scale."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +10,9 @@ import numpy as np
 from whybox.core.arrays import Floats
 from whybox.core.containers import library_of
 from whybox.core.errors import InputError, ModelError, WhyboxError, listed
-from whybox.core.libraries import Call, classes_of, offer_of
+from whybox.core.libraries import Call, classes_of, fitted_names, offer_of
 from whybox.core.outputs import Outputs, as_scores, infer_outputs, to_scale
+from whybox.core.pipeline import first_step
 from whybox.core.table import Schema, Table
 
 PROBE_ROWS = 8
@@ -89,6 +90,13 @@ class Scorer:
             scores[part] = self.model.score_inputs(inputs)
         self.rows += len(matrix)
         return scores
+
+
+def input_names(model: Any) -> list[Hashable] | None:
+    """The columns that a model, or the owner of a bound method, was fitted on."""
+    steps, final = _unwrap(getattr(model, "__self__", model))
+    first = first_step(steps)
+    return fitted_names(final if first is None else first)
 
 
 def _unwrap(model: Any) -> tuple[tuple[Any, ...], Any]:

@@ -108,7 +108,8 @@ def infer_outputs(scores: Floats, output: str, classes: tuple[Any, ...] | None) 
 def to_scale(scores: Floats, outputs: Outputs) -> Floats:
     """Bring scores to the width of `outputs`, and probabilities to log-odds if it asks for that."""
     if outputs.binary and scores.shape[1] == 2:
-        scores = scores[:, 1:]
+        two_margins = outputs.scale in ("margin", "log_odds") and not outputs.clipped
+        scores = scores[:, 1:] - scores[:, :1] if two_margins else scores[:, 1:]
     if scores.shape[1] != outputs.width:
         raise ModelError(
             f"The model gave {scores.shape[1]} scores a row, after {outputs.width} at first. "

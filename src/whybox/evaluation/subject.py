@@ -12,8 +12,7 @@ import pandas as pd
 from whybox.core.arrays import Floats, Ints
 from whybox.core.containers import Container, to_pandas
 from whybox.core.errors import InputError, listed
-from whybox.core.libraries import input_names
-from whybox.core.model import Model, Scorer
+from whybox.core.model import Model, Scorer, input_names
 from whybox.core.outputs import SCALES
 from whybox.core.table import Schema, Table
 

@@ -4,6 +4,7 @@ Their mean is the explanation, their spread is the Rashomon effect, and every ro
 that did not train on it.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -39,12 +40,15 @@ class Committee:
         order = np.random.default_rng(trainer.seed).permutation(len(log.rows))[:MOST_ROWS]
         log = Log(log.rows[order], log.scores[order])
         folds = np.arange(len(order)) % len(start) if len(start) > 1 else np.full(len(order), -1)
-        members = tuple(
-            replace(trainer, seed=trainer.seed + fold).fit(
-                log.rows, log.scores, folds == fold, earlier
+
+        def member(fold: int) -> Surrogate:
+            own = replace(
+                trainer, seed=trainer.seed + fold, n_jobs=trainer.n_jobs // len(start) or 1
             )
-            for fold, earlier in enumerate(start)
-        )
+            return own.fit(log.rows, log.scores, folds == fold, start[fold])
+
+        with ThreadPoolExecutor(trainer.n_jobs) as pool:
+            members = tuple(pool.map(member, range(len(start))))
         return cls(members, log, folds)
 
     def fold_finder(self) -> "FoldFinder":

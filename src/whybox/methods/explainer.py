@@ -12,9 +12,8 @@ from typing import Any
 from whybox.core.containers import has_names, library_of, to_pandas
 from whybox.core.errors import InputError, listed
 from whybox.core.explanation import Explanation
-from whybox.core.libraries import input_names
 from whybox.core.log import Log, log_outputs, log_scores, split_log
-from whybox.core.model import Model
+from whybox.core.model import Model, input_names
 from whybox.core.outputs import CLIP, SCALES
 from whybox.core.players import Groups, Players
 from whybox.core.table import Table

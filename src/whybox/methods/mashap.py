@@ -76,7 +76,7 @@ class Mashap:
     def trainer(self, problem: Problem) -> Trainer:
         template = None if self.surrogate == "lightgbm" else self.surrogate
         if template == "paper":
-            template = _papers_forest(problem.n_jobs)
+            template = _papers_forest(problem.n_jobs if self.folds == 1 else 1)
         return Trainer(template, problem.seed, problem.n_jobs)
 
 

@@ -17,6 +17,7 @@ from whybox.trees.readers import Reading, read
 
 MOST_TREES = 300
 PATIENCE = 15
+THREADED_CELLS = 2**21
 LIGHTGBM = {
     "objective": "regression",
     "learning_rate": 0.15,
@@ -24,12 +25,12 @@ LIGHTGBM = {
     "max_depth": 6,
     "max_bin": 127,
     "min_data_in_leaf": 5,
-    "lambda_l2": 1.0,
+    "lambda_l2": 5.0,
     "min_data_per_group": 10,
     "cat_smooth": 1.0,
     "cat_l2": 1.0,
     # Spreads credit over correlated columns, where one surrogate would pick one of them.
-    "feature_fraction": 0.7,
+    "feature_fraction_bynode": 0.4,
     "deterministic": True,
     "force_col_wise": True,
     "verbosity": -1,
@@ -72,7 +73,9 @@ class Trainer:
     def _lightgbm(self, rows: Table, target: Floats, held_out: Bools, earlier: Any) -> Any:
         import lightgbm
 
-        params = LIGHTGBM | {"seed": self.seed % 2**31, "num_threads": self.n_jobs}
+        # On small tables LightGBM's threads only wait for each other, for minutes if cores are busy.
+        threads = self.n_jobs if rows.matrix.size > THREADED_CELLS else 1
+        params = LIGHTGBM | {"seed": self.seed % 2**31, "num_threads": threads}
         categories = np.flatnonzero(rows.schema.is_category).tolist()
         train = lightgbm.Dataset(
             rows.matrix[~held_out], target[~held_out], categorical_feature=categories, params=params
