@@ -53,7 +53,8 @@ def _kind(step: Any) -> str | None:
     """The scikit-learn class whose way of transforming `step` has, unless it has its own."""
     for cls in type(step).__mro__:
         if not cls.__module__.startswith("sklearn."):
-            if any("transform" in attribute for attribute in vars(cls)):
+            # scikit-learn itself gives each subclass a `set_transform_request`.
+            if any("transform" in name and "request" not in name for name in vars(cls)):
                 return None
         elif cls.__name__ in RULES:
             return cls.__name__

@@ -1,5 +1,6 @@
 """Each library's tree models as one `Ensemble`, read from the library's own dump."""
 
+import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -26,6 +27,7 @@ PARSERS = {
     "catboost": catboost.parse,
     "sklearn": sklearn.parse,
 }
+DAMAGE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, struct.error)
 PREDICTORS = ("predict", "predict_proba", "decision_function")
 
 
@@ -42,7 +44,7 @@ class Reading:
     tolerance: float  # the relative precision of the model's own arithmetic
     input_width: int  # how many columns the pipeline's steps output
     encoder: Encoder
-    used: Ints  # (features,): the encoder's column for each
+    used: Ints  # (features,): the input column that each is
 
     def encode(self, inputs: Any) -> Floats:
         """`model.transform`'s rows as a C-contiguous float64 (rows, features) matrix."""
@@ -61,14 +63,12 @@ def read(model: Model, *, any_scale: bool = False) -> Reading:
         if not any_scale:
             _check_scale(model, parsed)
         if model.outputs.binary and len(parsed.base) == 2:
-            parsed = _second_output(parsed)
+            parsed = _positive_class(parsed, model.output)
         ensemble, used = _ensemble(parsed)
     width = getattr(first_step(model.steps), "n_features_in_", parsed.n_features)
     sources = column_sources(model.steps, [str(column) for column in range(width)])
     if (parsed.n_features, len(parsed.base)) != (len(sources), model.outputs.width):
         raise refusal("The trees do not match the model's columns and outputs")
-    if parsed.order is not None:
-        sources = sources[parsed.order]
     return Reading(ensemble, sources[used], parsed.tolerance, len(sources), parsed.encoder, used)
 
 
@@ -91,7 +91,7 @@ def _reading(final: Any) -> Iterator[None]:
         yield
     except WhyboxError:
         raise
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except DAMAGE as error:
         name = type(final).__name__
         raise refusal(f"The dump of this {name} is damaged or in an unknown format") from error
 
@@ -104,16 +104,15 @@ def _check_scale(model: Model, parsed: Parsed) -> None:
         )
 
 
-def _second_output(parsed: Parsed) -> Parsed:
-    """Keep only the positive class of a binary model that scores both."""
-    nodes = parsed.nodes
+def _positive_class(parsed: Parsed, scale: str) -> Parsed:
+    """One output for a binary model that scores both classes. Margins count by their difference."""
+    nodes, weights = parsed.nodes, np.array([0 if scale == "probability" else -1, 1])
     if nodes.value.shape[1] == 2:
-        value = nodes.value[:, 1:]
+        value = nodes.value @ weights[:, None]
     else:
-        value = nodes.value * parsed.first_output.repeat(nodes.sizes)[:, None]
-    first_output = np.zeros_like(parsed.first_output)
-    nodes = replace(nodes, value=value)
-    return replace(parsed, nodes=nodes, first_output=first_output, base=parsed.base[1:])
+        value = nodes.value * weights[parsed.first_output].repeat(nodes.sizes)[:, None]
+    first_output, base = np.zeros_like(parsed.first_output), parsed.base @ weights[:, None]
+    return replace(parsed, nodes=replace(nodes, value=value), first_output=first_output, base=base)
 
 
 def _ensemble(parsed: Parsed) -> tuple[Ensemble, Ints]:

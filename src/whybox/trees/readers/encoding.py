@@ -1,6 +1,6 @@
 """A model's inputs as the numbers that its trees compare."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,7 +9,8 @@ import pandas as pd
 from whybox.core.arrays import Floats, Ints
 from whybox.core.containers import has_names, library_of, to_pandas
 
-Coder = Callable[[pd.Series], Floats]
+Coder = Callable[[pd.Series], Floats | Ints]
+Levels = dict[Hashable, int]
 
 
 class Encoder(Protocol):
@@ -52,11 +53,15 @@ def numbers(
     return np.ascontiguousarray(rounded, np.float64)
 
 
-def level_codes(levels: pd.Index | None, values: pd.Series) -> Floats:
-    """A category column's positions in `levels`, or its own codes. NaN where there is none."""
-    own = values.array.categories
-    places = np.arange(len(own)) if levels is None else levels.get_indexer(own)
-    return np.append(np.where(places < 0, np.nan, places), np.nan)[values.array.codes]
+def codes_of(levels: Iterable[Hashable]) -> Levels:
+    return {level: code for code, level in enumerate(levels)}
+
+
+def level_codes(levels: Levels | None, values: pd.Series) -> Floats:
+    """A category column's codes among `levels`, or else its own. NaN where there is none."""
+    own = values.array.categories.tolist()
+    codes = range(len(own)) if levels is None else [levels.get(level, np.nan) for level in own]
+    return np.array([*codes, np.nan])[values.array.codes]
 
 
 def _is_plain(frame: pd.DataFrame) -> bool:

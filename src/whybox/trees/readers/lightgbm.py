@@ -6,15 +6,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from whybox.core.arrays import Bools, Floats, Ints
 from whybox.core.libraries import LOG_LINKS
 from whybox.trees.readers.encoding import (
+    Levels,
     as_table,
     category_columns,
+    codes_of,
     level_codes,
     numbers,
 )
@@ -23,13 +24,15 @@ from whybox.trees.readers.parsed import MARGINS, Nodes, Parsed, places_within, r
 ZERO = float(np.float32(1e-35))  # LightGBM takes anything this small for 0
 IS_CATEGORY, DEFAULT_LEFT = 1, 2  # bits of `decision_type`; the next two say what is missing
 ZERO_IS_MISSING, NAN_IS_MISSING = 1, 2
+FIRST_ROUNDS = 8
+PART_BYTES = 800_000  # safely within the 1 MiB that LightGBM tries first
 
 Fields = dict[str, list[str]]  # each key's text, once for every tree that has it
 
 
 @dataclass(frozen=True, eq=False)
 class LightGbmEncoder:
-    levels: list[pd.Index] | None  # of a frame's category columns, in the order in which they come
+    levels: list[Levels] | None  # of a frame's category columns, in the order in which they come
     is_category: Bools
     zero_is_missing: Bools
     exact_kinds: str  # the kinds of array that are not cast to float32
@@ -50,27 +53,26 @@ class LightGbmEncoder:
 
 def parse(final: Any) -> Parsed:
     booster = getattr(final, "booster_", final)
-    if final is not booster and final.get_params().get("pred_early_stop"):
+    if getattr(final, "pred_early_stop", False):
         raise refusal("With pred_early_stop, LightGBM uses other trees for each row")
-    # Like `predict`, the dump stops at the best iteration.
-    fields = _fields(booster.model_to_string())
+    fields = _fields(booster)
     if "1" in fields["is_linear"]:
         raise refusal("This LightGBM model has linear models in its leaves")
-    outputs = int(fields["num_tree_per_iteration"][0])
+    outputs = booster.num_model_per_iteration()
     trees = len(fields["num_leaves"])
     if not trees:
         raise refusal("The model has no trees")
-    n_features = int(fields["max_feature_idx"][0]) + 1
+    n_features = booster.num_feature()
     splits = _Splits.of(fields)
     nodes = _nodes(fields, splits, trees // outputs if "average_output" in fields else 1)
     known = booster.pandas_categorical
     encoder = LightGbmEncoder(
-        levels=None if known is None else [pd.Index(levels) for levels in known],
+        levels=None if known is None else [codes_of(levels) for levels in known],
         is_category=splits.features_where(splits.is_category, n_features),
         zero_is_missing=_zero_is_missing(splits, n_features),
         exact_kinds="f" if final is booster else "fO",  # the estimators convert objects first
     )
-    scales = _scales("".join(fields["objective"]))
+    scales = _scales("".join(fields["objective"][:1]))  # a custom objective leaves no line
     return Parsed(nodes, np.arange(trees) % outputs, np.zeros(outputs), n_features, encoder, scales)
 
 
@@ -94,7 +96,7 @@ class _Splits:
         return np.where(self.is_category, 0, self.decision >> 2 & 3)
 
     def features_where(self, chosen: Bools, n_features: int) -> Bools:
-        return np.bincount(self.feature[chosen], minlength=n_features) > 0
+        return np.isin(np.arange(n_features), self.feature[chosen])
 
     def routing(self) -> tuple[Floats, Bools]:
         """`Ensemble`'s thresholds and `missing_left`."""
@@ -108,11 +110,22 @@ class _Splits:
         )
 
 
-def _fields(dump: str) -> Fields:
-    fields = defaultdict(list)
-    for line in dump[: dump.rindex("\nend of trees\n")].split("\n"):
-        key, _, text = line.partition("=")
-        fields[key].append(text)
+def _fields(booster: Any) -> Fields:
+    """The trees that `predict` uses. They are dumped in parts, as a long dump is made twice."""
+    rounds = booster.current_iteration()
+    if booster.best_iteration > 0:
+        rounds = min(rounds, booster.best_iteration)
+    fields: Fields = defaultdict(list)
+    done, step = 0, FIRST_ROUNDS
+    while done < rounds:
+        step = min(step, rounds - done)
+        dump = booster.model_to_string(num_iteration=step, start_iteration=done)
+        trees = dump[: dump.rindex("\nend of trees\n")]
+        for line in trees.split("\n"):
+            key, _, text = line.partition("=")
+            fields[key].append(text)
+        done += step
+        step = max(FIRST_ROUNDS, step * PART_BYTES // len(trees))
     return fields
 
 

@@ -38,7 +38,6 @@ class Parsed:
     encoder: Encoder
     scales: tuple[str, ...]  # the outputs that are the sum of the trees
     tolerance: float = FLOAT64_TOLERANCE
-    order: Ints | None = None  # each feature's input column, if the model reorders them
 
 
 def refusal(

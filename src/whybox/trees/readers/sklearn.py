@@ -1,14 +1,15 @@
 """scikit-learn's trees, forests and gradient boosters, from their arrays of nodes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from whybox.core.arrays import Floats, Ints
-from whybox.trees.readers.encoding import as_table, numbers
+from whybox.trees.readers.encoding import Coder, as_table, numbers
 from whybox.trees.readers.parsed import (
     MARGINS,
     Nodes,
@@ -27,16 +28,37 @@ MOST_HASHED = 2**25  # pairs of a split and a category: about 1 GB while they ar
 @dataclass(frozen=True, eq=False)
 class SklearnEncoder:
     dtype: type
-    prepare: Callable[[Any], Floats] | None  # the model's own encoder of category columns
+    category_columns: Ints
+    preprocessor: Any  # the model's own encoder of those, which it outputs first
 
     @classmethod
     def of(cls, final: Any, dtype: type) -> "SklearnEncoder":
-        has_categories = getattr(final, "is_categorical_", None) is not None
-        return cls(dtype, partial(_preprocess, final) if has_categories else None)
+        columns = np.flatnonzero(getattr(final, "is_categorical_", None))
+        return cls(dtype, columns, final._preprocessor if len(columns) else None)
 
     def encode(self, inputs: Any, columns: Ints) -> Floats:
-        table = as_table(self.prepare(inputs) if self.prepare else inputs)
-        return numbers(table, columns, self.dtype, {})
+        table = as_table(inputs)
+        coders = {} if self.preprocessor is None else self._coders(inputs, pd.DataFrame(table))
+        return numbers(table, columns, self.dtype, coders)
+
+    def _coders(self, inputs: Any, frame: pd.DataFrame) -> dict[int, Coder]:
+        """The model's encoder is slow, so it sees only one row for each level."""
+        from sklearn.utils import _safe_indexing
+
+        levels = [pd.factorize(frame.iloc[:, j])[0] + 1 for j in self.category_columns]
+        examples = [np.zeros(each.max() + 1, np.intp) for each in levels]
+        for example, each in zip(examples, levels, strict=True):
+            example[each] = np.arange(len(frame))
+        rows = np.unique(np.concatenate(examples))
+        encoded = self.preprocessor.transform(_safe_indexing(inputs, rows))
+        return {
+            column: partial(_given, encoded[rows.searchsorted(examples[j]), j][levels[j]])
+            for j, column in enumerate(self.category_columns)
+        }
+
+
+def _given(codes: Floats, values: pd.Series) -> Floats:
+    return codes
 
 
 def parse(final: Any) -> Parsed:
@@ -52,10 +74,6 @@ def parse(final: Any) -> Parsed:
     if "CalibratedClassifierCV" in kinds:
         raise refusal("CalibratedClassifierCV bends the scores of the model within it")
     raise refusal(f"A {type(final).__name__} is not a tree model that whybox knows")
-
-
-def _preprocess(final: Any, inputs: Any) -> Floats:
-    return final._preprocess_X(inputs, reset=False)
 
 
 def _forest(final: Any, trees: Sequence[Any]) -> Parsed:
@@ -139,15 +157,14 @@ def _histogram_boosting(final: Any) -> Parsed:
     base = final._baseline_prediction.ravel()
     first_output = np.arange(len(trees)) % len(base)
     scales = ("prediction",) if type(final._loss.link).__name__ == "IdentityLink" else MARGINS
-    # The model's encoder moves the category columns to the front.
-    is_category = final.is_categorical_
-    order = None if is_category is None else np.argsort(~is_category, kind="stable")
     encoder = SklearnEncoder.of(final, np.float64)
-    nodes = _histogram_nodes(trees)
-    return Parsed(nodes, first_output, base, final.n_features_in_, encoder, scales, order=order)
+    # The trees number the columns as the model's encoder leaves them: categories first.
+    others = np.delete(np.arange(final.n_features_in_), encoder.category_columns)
+    nodes = _histogram_nodes(trees, np.concatenate([encoder.category_columns, others]))
+    return Parsed(nodes, first_output, base, final.n_features_in_, encoder, scales)
 
 
-def _histogram_nodes(trees: Sequence[Any]) -> Nodes:
+def _histogram_nodes(trees: Sequence[Any], columns: Ints) -> Nodes:
     # Joining the records as bytes is far quicker than as records, or than field by field.
     nodes = np.frombuffer(b"".join(tree.nodes.tobytes() for tree in trees), trees[0].nodes.dtype)
     sizes = np.array([len(tree.nodes) for tree in trees])
@@ -160,7 +177,7 @@ def _histogram_nodes(trees: Sequence[Any]) -> Nodes:
         sizes=sizes,
         left=np.where(is_split, nodes["left"].astype(np.int32), -1),
         right=nodes["right"],
-        feature=nodes["feature_idx"],
+        feature=columns[nodes["feature_idx"]],
         threshold=np.where(is_category, np.nan, nodes["num_threshold"]),
         missing_left=nodes["missing_go_to_left"],
         cover=nodes["count"],

@@ -1,23 +1,22 @@
 """The part of Universal Binary JSON that XGBoost writes. It dumps this far faster than JSON."""
 
+from struct import Struct
 from typing import Any
 
 import numpy as np
 
-NUMBERS = {
-    ord(marker): np.dtype(dtype)
-    for marker, dtype in zip(
-        "iUIlLdD", ("i1", "u1", ">i2", ">i4", ">i8", ">f4", ">f8"), strict=True
-    )
-}
-CONSTANTS = {ord("T"): True, ord("F"): False, ord("Z"): None}
+CODES = dict(zip(b"iUIlLdD", "bBhiqfd", strict=True))  # each marker's code in `struct` and NumPy
+NUMBERS = {marker: Struct(f">x{code}") for marker, code in CODES.items()}
+LENGTH = Struct(">cQ")
+CONSTANTS = dict(zip(b"TFZ", (True, False, None), strict=True))
+OBJECT, OBJECT_END, LIST, TYPED, TEXT = b"{}[$S"
 
 
 class Document:
     """A dump, in which the list named "trees" is read as columns.
 
     Of that list only the arrays named in `wanted` are kept, each as a pair: the arrays of all
-    trees end to end, and their lengths. Seeking them is ten times faster than parsing each tree.
+    trees end to end, and their lengths. Seeking them is far faster than parsing each tree.
     """
 
     def __init__(self, raw: bytes | bytearray, wanted: frozenset[str]) -> None:
@@ -27,56 +26,49 @@ class Document:
 
     def value(self) -> Any:
         marker = self.raw[self.at]
+        if number := NUMBERS.get(marker):
+            self.at += number.size
+            return number.unpack_from(self.raw, self.at - number.size)[0]
         self.at += 1
-        if marker == ord("{"):
-            return self._object()
-        if marker == ord("["):
-            return self._list()
-        if marker == ord("S"):
+        if marker == TEXT:
             return self._text()
-        if marker in CONSTANTS:
-            return CONSTANTS[marker]
-        dtype = NUMBERS[marker]
-        if dtype.kind == "f":
-            return float(np.frombuffer(self._take(dtype.itemsize), dtype)[0])
-        return int.from_bytes(self._take(dtype.itemsize), signed=dtype.kind == "i")
+        if marker == LIST:
+            return self._list()
+        return self._object() if marker == OBJECT else CONSTANTS[marker]
 
-    def _take(self, size: int) -> bytes | bytearray:
-        start, self.at = self.at, self.at + size
-        if self.at > len(self.raw):
-            raise ValueError("The dump ends early.")
-        return self.raw[start : self.at]
-
-    def _expect(self, marker: bytes) -> None:
-        if self._take(len(marker)) != marker:
-            raise ValueError(f"The dump lacks {marker!r} before byte {self.at}.")
-
-    def _length(self, prefix: bytes = b"") -> int:
-        self._expect(prefix + b"L")
-        return int.from_bytes(self._take(8))
+    def _length(self, skip: int = 0) -> int:
+        marker, length = LENGTH.unpack_from(self.raw, self.at + skip)
+        self.at += skip + LENGTH.size
+        if marker != b"L" or length > len(self.raw) - self.at:
+            raise ValueError(f"The dump has no valid length before byte {self.at}.")
+        return length
 
     def _text(self) -> str:
-        return self._take(self._length()).decode()
+        length = self._length()
+        self.at += length
+        return self.raw[self.at - length : self.at].decode()
 
     def _object(self) -> dict[str, Any]:
         members = {}
-        while self.raw[self.at] != ord("}"):
+        while self.raw[self.at] != OBJECT_END:
             key = self._text()
-            members[key] = self._columns() if key == "trees" and self._at_list() else self.value()
+            is_trees = key == "trees" and self.raw[self.at] == LIST
+            members[key] = self._columns() if is_trees else self.value()
         self.at += 1
         return members
 
-    def _at_list(self) -> bool:
-        return self.raw[self.at] == ord("[")
-
     def _list(self) -> Any:
-        if self.raw[self.at] != ord("$"):
-            return [self.value() for _ in range(self._length(b"#"))]
-        dtype = NUMBERS[self._take(2)[1]]
-        return np.frombuffer(self._take(self._length(b"#") * dtype.itemsize), dtype)
+        """After "[" come "$" and a type if all items have one, then "#" and the count."""
+        if self.raw[self.at] != TYPED:
+            return [self.value() for _ in range(self._length(skip=1))]
+        dtype = ">" + CODES[self.raw[self.at + 1]]
+        count = self._length(skip=3)
+        array = np.frombuffer(self.raw, dtype, count, self.at)
+        self.at += array.nbytes
+        return array
 
     def _columns(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        count = self._length(b"[#")
+        count = self._length(skip=2)
         if not count:
             return {}
         start = self.at
@@ -87,7 +79,7 @@ class Document:
         last_key = _key(next(reversed(first)))
         self.at = self.raw.index(last_key, self.at) + len(last_key)
         self.value()
-        self._expect(b"}")
+        self.at += 1
         return {
             key: (
                 np.frombuffer(b"".join(parts[key]), dtype).astype(dtype.newbyteorder("=")),
@@ -104,11 +96,12 @@ class Document:
             (_key(key), len(_key(key)) + 13, dtype.itemsize, parts[key].append)
             for key, dtype in dtypes.items()
         ]
-        view, find, at = memoryview(self.raw), self.raw.index, self.at
+        view, at = memoryview(self.raw), self.at
+        find, length_at = self.raw.index, LENGTH.unpack_from
         for _ in range(count):
             for key, header, itemsize, keep in plan:
                 start = find(key, at) + header
-                at = start + int.from_bytes(view[start - 8 : start]) * itemsize
+                at = start + length_at(view, start - 9)[1] * itemsize
                 keep(view[start:at])
         self.at = at
         return parts

@@ -6,13 +6,14 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from whybox.core.arrays import Bools, Floats, Ints
 from whybox.core.libraries import LOG_LINKS
 from whybox.trees.readers.encoding import (
+    Levels,
     as_table,
     category_columns,
+    codes_of,
     level_codes,
     numbers,
 )
@@ -29,7 +30,7 @@ Columns = dict[str, tuple[Any, Ints]]  # all trees' arrays end to end, and their
 
 @dataclass(frozen=True, eq=False)
 class XgboostEncoder:
-    levels: dict[int, pd.Index]  # from 3.1 on, XGBoost recodes a frame's categories to these
+    levels: dict[int, Levels]  # from 3.1 on, XGBoost recodes a frame's categories to these
     is_category: Bools
     missing: float
 
@@ -138,16 +139,16 @@ def _base(sizes: dict[str, str], objective: str) -> Floats:
     return np.broadcast_to(stored, outputs)
 
 
-def _levels(model: dict[str, Any]) -> dict[int, pd.Index]:
+def _levels(model: dict[str, Any]) -> dict[int, Levels]:
     levels = {}
     for column, stored in enumerate(model.get("cats", {}).get("enc", [])):
         values = np.asarray(stored["values"])
         if len(values) and "offsets" in stored:
             text = values.astype(np.int8).tobytes()
             names = [text[start:stop].decode() for start, stop in pairwise(stored["offsets"])]
-            levels[column] = pd.Index(names)
+            levels[column] = codes_of(names)
         elif len(values):
-            levels[column] = pd.Index(values.tolist())
+            levels[column] = codes_of(values.tolist())
     return levels
 
 
