@@ -1,10 +1,11 @@
 """Random ensembles, and both games by their definitions."""
 
 from itertools import combinations
-from math import factorial
+from math import comb
 
 import numpy as np
 
+from tests.oracles import coalitions, shapley_values
 from whybox.trees.ensemble import Ensemble
 
 CODES = np.array([0, 1, 2, 3, 63, 64, 65, 200, 70_000])
@@ -101,10 +102,6 @@ def expectation(trees, matrix, known=True):
     return scores
 
 
-def coalitions(n_players):
-    return (np.arange(2**n_players)[:, None] >> np.arange(n_players) & 1).astype(bool)
-
-
 def worths(trees, row, known, background=None):
     """(coalitions, outputs), for coalitions given as masks over the features."""
     if background is None:
@@ -117,21 +114,12 @@ def shapley(worth):
     """Values (players, outputs) and interactions (players, players, outputs), by enumeration."""
     n = len(worth).bit_length() - 1
     masks, sizes = np.arange(2**n), coalitions(n).sum(axis=1)
-
-    def weights(without, rest):
-        by_size = [
-            factorial(s) * factorial(rest - s) / factorial(rest + 1) for s in range(rest + 1)
-        ]
-        return np.array(by_size)[sizes[without]]
-
-    values, pairs = np.zeros((n, worth.shape[1])), np.zeros((n, n, worth.shape[1]))
-    for i in range(n):
-        s = masks[masks >> i & 1 == 0]
-        values[i] = weights(s, n - 1) @ (worth[s | 1 << i] - worth[s])
+    weights = np.array([1 / ((n - 1) * comb(n - 2, size)) for size in range(n - 1)])
+    values, pairs = shapley_values(worth), np.zeros((n, n, worth.shape[1]))
     for i, j in combinations(range(n), 2):
         a, b = 1 << i, 1 << j
         s = masks[masks & (a | b) == 0]
         change = worth[s | a | b] - worth[s | a] - worth[s | b] + worth[s]
-        pairs[i, j] = pairs[j, i] = weights(s, n - 2) @ change / 2
+        pairs[i, j] = pairs[j, i] = weights[sizes[s]] @ change / 2
     pairs[np.diag_indices(n)] = values - pairs.sum(axis=1)
     return values, pairs

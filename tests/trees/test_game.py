@@ -5,14 +5,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.trees.reference import (
-    coalitions,
-    ensemble_of,
-    random_ensemble,
-    random_rows,
-    shapley,
-    worths,
-)
+from tests.oracles import coalitions
+from tests.trees.reference import ensemble_of, random_ensemble, random_rows, shapley, worths
 from whybox import InputError
 from whybox.trees import game as planning
 from whybox.trees.game import TreeGame

@@ -43,17 +43,25 @@ class TreeShap:
             )
         from whybox.trees.game import TreeGame  # numba is slow to import, and a refusal needs none
 
-        background = None
+        cells = max(reading.input_width, n_players**2 if self.interactions else 0)
+        rows = max(1, min(THREAD_ROWS, BATCH_CELLS // cells))
+        background, scores = None, None
         if problem.has_background:
-            background = reading.encode(problem.model.transform(problem.background.native()))
+            background = _encode_background(problem, reading)
+            scores = problem.score(problem.background.matrix)
         players = problem.players.of_column[reading.sources]
         game = TreeGame(reading.ensemble, players, n_players, background, problem.n_jobs)
-        cells = max(len(players), n_players**2 if self.interactions else 0)
-        batch_rows = problem.n_jobs * max(1, min(THREAD_ROWS, BATCH_CELLS // cells))
-        fitted = FittedTrees(reading, game, self.interactions, batch_rows)
-        if problem.has_background:
-            fitted.check(game.base_values, problem.score(problem.background.matrix).mean(axis=0))
+        fitted = FittedTrees(reading, game, self.interactions, rows * problem.n_jobs)
+        if scores is not None:
+            fitted.check(game.base_values, scores.mean(axis=0))
         return fitted
+
+
+def _encode_background(problem: Problem, reading: Reading) -> Floats:
+    """In batches, since a pipeline may make the rows far wider than the trees need them."""
+    table, step = problem.background, max(1, BATCH_CELLS // reading.input_width)
+    batches = (table[start : start + step].native() for start in range(0, len(table), step))
+    return np.concatenate([reading.encode(problem.model.transform(rows)) for rows in batches])
 
 
 @dataclass(frozen=True, eq=False)

@@ -104,6 +104,10 @@ def _check_numbers(trees: Ensemble) -> None:
         (trees.categories >= 0).all() and np.isin(falls, trees.category_start).all(),
         "a split's categories are negative or out of order",
     )
+    _require(
+        np.isnan(trees.threshold[np.diff(trees.category_start) > 0]).all(),
+        "a split has both categories and a threshold",
+    )
     _require(_within(trees.cover, np.inf), "a node's training weight is negative or not finite")
     _require(
         np.isfinite(trees.value[trees.left == -1]).all() and np.isfinite(trees.base).all(),

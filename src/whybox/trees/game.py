@@ -16,8 +16,8 @@ from whybox.trees.mixes import Mixes
 from whybox.trees.twigs import BackgroundTwigs, CoverTwigs
 from whybox.trees.walk import Walk
 
-SHALLOW_SLOTS = 8  # with more players on a path, too few rows share a key to beat the walk
-BLOCK_ROWS = 10_000
+SHALLOW_SLOTS = 10  # with more players on a path, too few rows share a key to beat the walk
+BLOCK_ROWS = 30_000
 BLOCK_CELLS = 2**22
 GROVE_KEYS = 2**22
 KEPT_KEYS = 2**25  # of 12 bytes each

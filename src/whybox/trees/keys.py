@@ -15,7 +15,7 @@ from whybox.trees.grove import Grove
 from whybox.trees.layout import Nodes
 from whybox.trees.routing import mark_left
 
-TWIG_BITS = 8  # larger twigs mean fewer sums for each row, but more keys to solve
+TWIG_BITS = 11  # larger twigs mean fewer sums for each row, but more keys to solve
 MOST_SLOTS = 62  # a key is an int64
 
 

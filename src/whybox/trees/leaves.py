@@ -11,8 +11,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from whybox.core.arrays import Floats, Ints
 from whybox.trees.compiled import routine
-from whybox.trees.walk import ratio_met
-from whybox.trees.weights import EXACT_SLOTS, quadrature, scaled_weights
+from whybox.trees.weights import EXACT_SLOTS, quadrature, scaled_weights, sway
 
 
 class Covers(NamedTuple):
@@ -43,7 +42,7 @@ class Others(NamedTuple):
 
 @routine
 def solve_by_covers(reach: Floats, missed: Ints, work: Covers, pairs: Any, terms: Floats) -> None:
-    """The integrals of `walk`, given each slot's product of shares."""
+    """Integrate the chance of the leaf times the sway of one slot, or of two."""
     slots, product = len(reach), work.product
     for point in range(work.rule.shape[1]):
         t = work.rule[0, point]
@@ -53,14 +52,14 @@ def solve_by_covers(reach: Floats, missed: Ints, work: Covers, pairs: Any, terms
             bit, away = 1 << slot, reach[slot] * (1 - t)
             for index in range(len(missed)):
                 product[index] *= away if missed[index] & bit else away + t
-        pair, lost = slots, 1 / (t - 1)
+        pair = slots
         for slot in range(slots):
-            bit, met, term = 1 << slot, ratio_met(reach[slot], t), terms[slot]
+            bit, term, (met, lost) = 1 << slot, terms[slot], sway(reach[slot], t)
             for index in range(len(missed)):
                 term[index] += product[index] * (lost if missed[index] & bit else met)
             if pairs is not None:
                 for other in range(slot):
-                    other_bit, other_met, term = 1 << other, ratio_met(reach[other], t), terms[pair]
+                    other_bit, other_met, term = 1 << other, sway(reach[other], t)[0], terms[pair]
                     for index in range(len(missed)):
                         both = product[index] * (lost if missed[index] & bit else met)
                         term[index] += both * (lost if missed[index] & other_bit else other_met)
@@ -149,7 +148,7 @@ def _by_tables(
         worth[subset] = 0.0
     for other in range(len(counts)):
         worth[work.missed[other]] += counts[other]
-    _sum_subsets(worth, slots, tables[1])
+    _sum_subsets(worth, slots)
 
     _weigh(slots, 1, work)
     for slot in range(slots):
@@ -187,25 +186,23 @@ def _weigh(slots: int, order: int, work: Others) -> None:
         table = work.tables[2 + removed]
         for subset in range(1 << slots):
             table[subset] = worth[subset] * spare[np.uint32(count_bits(subset))]
-        _sum_subsets(table, slots, spare)
+        _sum_subsets(table, slots)
 
 
 @routine
-def _sum_subsets(table: Floats, slots: int, spare: Floats) -> None:
-    """Replace each entry by the sum over its subsets.
-
-    Each pass sums over the lowest bit and moves it to the top, so every pass is one long loop.
-    """
-    half, source, target = 1 << slots >> 1, table, spare
-    for _ in range(slots):
-        upper = target[half:]
-        for index in range(half):
-            without, within = source[2 * index], source[2 * index + 1]
-            target[index], upper[index] = without, without + within
-        source, target = target, source
-    if slots & 1:
-        for index in range(2 * half):
-            table[index] = spare[index]
+def _sum_subsets(table: Floats, slots: int) -> None:
+    """Replace each entry by the sum over its subsets, one slot at a time."""
+    for slot in range(slots):
+        step = 1 << slot
+        if step < 16:  # runs too short to vectorise
+            for index in range(1 << slots >> 1):
+                without = index + (index & -step)
+                table[np.uint32(without + step)] += table[np.uint32(without)]
+        else:
+            for start in range(0, 1 << slots, 2 * step):
+                lower, upper = table[start:], table[start + step :]
+                for index in range(step):
+                    upper[index] += lower[index]
 
 
 @routine

@@ -9,7 +9,8 @@ from whybox.trees.compiled import kernel, routine
 from whybox.trees.ensemble import Ensemble
 from whybox.trees.layout import Nodes, lay_out
 
-PREDICT_ROWS = 256
+BLOCK = 64  # rows
+Splits = tuple[Nodes, Ints, Ints]  # the nodes, their categories, and each node's two steps
 
 
 @routine
@@ -27,11 +28,22 @@ def goes_left(split: Any, categories: Ints, x: float) -> bool:
 @routine
 def mark_left(split: Any, categories: Ints, column: Floats, flags: Ints, bit: int) -> None:
     """Set `bit` in the flags of the rows that go left: `goes_left` in loops that vectorise."""
-    threshold, missing_left = split.threshold, split.missing_left
-    for row in range(len(column)):
-        x = column[row]
-        flags[row] |= bit if (x <= threshold) | (missing_left & (x != x)) else 0
+    threshold = split.threshold
+    if threshold != threshold:
+        _mark_members(split, categories, column, flags, bit)
+    elif split.missing_left:
+        for row in range(len(column)):
+            flags[row] |= 0 if column[row] > threshold else bit
+    else:
+        for row in range(len(column)):
+            flags[row] |= bit if column[row] <= threshold else 0
 
+
+@routine
+def _mark_members(split: Any, categories: Ints, column: Floats, flags: Ints, bit: int) -> None:
+    if split.missing_left:
+        for row in range(len(column)):
+            flags[row] |= bit if column[row] != column[row] else 0
     at = split.first_category
     while at < split.end_category:  # one pass for each run of 64 codes
         first, members = categories[at], 0
@@ -49,49 +61,52 @@ class Router:
     """An ensemble laid out for prediction."""
 
     def __init__(self, trees: Ensemble) -> None:
-        self.nodes, self.roots = lay_out(trees, np.arange(trees.n_features))
-        self.categories = np.array(trees.categories, np.int32)
-        self.first_output = np.array(trees.first_output, np.int32)
-        self.value = np.array(trees.value[self.nodes["source"]], float, order="C")
+        nodes, roots = lay_out(trees, np.arange(trees.n_features))
+        at = np.arange(len(nodes))
+        # Right, then left. A leaf leads to itself.
+        steps = np.where(nodes["player"] < 0, at, [np.roll(nodes["end"], -1), at + 1])
+        categories = np.array(trees.categories, np.int32)
+        self.splits = nodes, categories, np.array(steps.T, np.uint32, order="C")
+        value = np.array(trees.value[nodes["source"]], float, order="C")
+        self.leaves = roots, np.array(trees.first_output, np.int32), value
         self.base = np.array(trees.base, float)
 
     def predict(self, matrix: Floats) -> Floats:
-        scores = np.tile(self.base, (len(matrix), 1))
-        work = np.empty((2, PREDICT_ROWS), np.uint32)
-        trees = (self.nodes, self.categories, self.roots, self.first_output, self.value)
-        for start in range(0, len(matrix), 64 * PREDICT_ROWS):
-            part = slice(start, start + 64 * PREDICT_ROWS)
-            _add_leaves(trees, np.array(matrix[part], float, order="C"), work, scores[part])
+        scores, position = np.tile(self.base, (len(matrix), 1)), np.empty(BLOCK, np.uint32)
+        _add_leaves(self.splits, self.leaves, np.require(matrix, float, "CAW"), position, scores)
         return scores
 
 
 @kernel
-def _add_leaves(trees: tuple[np.ndarray, ...], matrix: Floats, work: Ints, scores: Floats) -> None:
-    nodes, categories, roots, first_output, value = trees
-    for start in range(0, len(matrix), PREDICT_ROWS):
-        rows = matrix[start : start + PREDICT_ROWS]
+def _add_leaves(
+    splits: Splits,
+    leaves: tuple[Ints, Ints, Floats],
+    matrix: Floats,
+    position: Ints,
+    scores: Floats,
+) -> None:
+    roots, first_output, value = leaves
+    for start in range(0, len(matrix), BLOCK):
+        rows = matrix[start : start + BLOCK]
         for tree in range(len(roots)):
-            _find_leaves(nodes, categories, roots[tree], rows, work)
+            _find_leaves(splits, roots[tree], rows, position)
             for output in range(value.shape[1]):
+                total = scores[start:, first_output[tree] + output]
                 for row in range(len(rows)):
-                    scores[start + row, first_output[tree] + output] += value[work[0, row], output]
+                    total[row] += value[position[row], output]
 
 
 @routine
-def _find_leaves(nodes: Nodes, categories: Ints, root: int, rows: Floats, work: Ints) -> None:
-    """Leave each row's leaf in `work[0]`. All rows step together, so that their loads overlap."""
-    position, moving = work[0], work[1]
+def _find_leaves(splits: Splits, root: int, rows: Floats, position: Ints) -> None:
+    """All rows step down together and by look-up, so that no branch is mispredicted."""
+    nodes, categories, steps = splits
     for row in range(len(rows)):
-        position[row], moving[row] = root, row
-    count = len(rows) if nodes[root].player >= 0 else 0
-    while count:
-        kept = 0
-        for index in range(count):
-            row = moving[index]
+        position[row] = root
+    is_moving = nodes[root].player >= 0
+    while is_moving:
+        is_moving = False
+        for row in range(len(rows)):
             at = position[row]
             left = goes_left(nodes[at], categories, rows[row, np.uint32(nodes[at].feature)])
-            right = nodes[at + 1].end
-            position[row] = right + left * (at + 1 - right)
-            moving[kept] = row
-            kept += nodes[position[row]].player >= 0
-        count = kept
+            position[row] = at = steps[at, np.uint32(left)]
+            is_moving |= nodes[at].player >= 0

@@ -6,6 +6,7 @@ from math import comb, lcm
 import numpy as np
 
 from whybox.core.arrays import Floats
+from whybox.trees.compiled import routine
 
 # With up to EXACT_SLOTS players, every weight times SCALE is a whole number. Sums of them are then
 # exact in float64, so two ways of summing give the very same bits.
@@ -27,3 +28,13 @@ def scaled_weights(slots: int) -> Floats:
     for a in range(slots):
         table[a, : slots - a] = [SCALE / ((a + b + 1) * comb(a + b, a)) for b in range(slots - a)]
     return table
+
+
+@routine
+def sway(reach: float, t: float) -> tuple[float, float]:
+    """How a player's presence changes the chance of a path, as a part of that chance.
+
+    The player is present with probability t. The first is for a row that meets the path's
+    conditions on the player, and the second for a row that misses one.
+    """
+    return (1 - reach) / (t + reach * (1 - t)), 1 / (t - 1)
