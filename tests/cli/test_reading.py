@@ -162,10 +162,10 @@ def test_workbooks():
     book.active.append(list(FRAME))
     book.active.append(["02134", 3, 1234.5, True, datetime(2024, 1, 31), "Zürich"])
     book.active.append(["10001", 4.0, None, False, datetime(2023, 12, 1), "NA"])
-    book.create_sheet("empty")
+    book.create_sheet("Notes", 0).append(["Read me"])
     book.save("rows.xlsx")
     assert_frame_equal(opened("rows.xlsx").data.whole(), FRAME)
-    book["empty"].append(["a"])
+    book["Notes"].append(["a", "b"])
     book.save("rows.xlsx")
     with pytest.raises(InputError, match="--sheet"):
         opened("rows.xlsx")

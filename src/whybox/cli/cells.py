@@ -76,7 +76,9 @@ def _parses(cells: pa.Array, kind: pa.DataType, notation: Notation) -> bool:
 
 def _ungrouped(cells: pa.Array, decimal: str) -> pa.Array:
     mark = rf"[{',' if decimal == '.' else '.'}'’\pZ]"
-    grouped = pc.match_substring_regex(cells, rf"^[-+]?\d{{1,3}}({mark}\d{{3}})+([{decimal}]\d*)?$")
+    grouped = pc.match_substring_regex(
+        cells, rf"^[-+]?[1-9]\d?\d?({mark}\d{{3}})+([{decimal}]\d*)?$"
+    )
     cells = pc.if_else(grouped, pc.replace_substring_regex(cells, mark, ""), cells)
     if count(cells, mark):
         raise pa.ArrowInvalid("Digits are not grouped in thousands")

@@ -31,6 +31,10 @@ def expected_by(model: Any, columns: Sequence[str], wordy: Callable[[], set[str]
     """`columns` are those that the model takes, in its order. `wordy` finds those of text."""
     model = _inner(getattr(model, "__self__", model))
     libraries = library_of(model)
+    if "sklearn" in libraries and hasattr(model, "steps"):
+        return _pipeline([step for _, step in model.steps], columns, wordy)
+    if not width_of(model):  # a function, or not fitted
+        return {}
     if "xgboost" in libraries:
         return _xgboost(model, columns)
     if "lightgbm" in libraries:
@@ -38,24 +42,20 @@ def expected_by(model: Any, columns: Sequence[str], wordy: Callable[[], set[str]
     if "catboost" in libraries:
         text = {*model.get_cat_feature_indices(), *model.get_text_feature_indices()}
         return {name: TEXT if j in text else NUMBER for j, name in enumerate(columns)}
-    if "sklearn" in libraries and hasattr(model, "steps"):
-        return _pipeline([step for _, step in model.steps], columns, wordy)
-    if not (module := type(model).__module__).startswith("sklearn."):
+    if not type(model).__module__.startswith("sklearn.") or type(model).__name__ in TAKE_ANYTHING:
         return {}
     if hasattr(model, "transformers_"):
         return _by_branch(model, columns, wordy)
     if hasattr(model, "categories_"):
         return _encoder(model, columns)
-    if type(model).__name__ in TAKE_ANYTHING:
-        return {}
-    return dict.fromkeys(columns, TEXT if module.endswith(".text") else NUMBER)
+    return dict.fromkeys(columns, NUMBER)
 
 
 def width_of(model: Any) -> int | None:
     """How many columns a model takes, if it says."""
     model = getattr(model, "__self__", model)
     if "catboost" in library_of(model):
-        return len(model.feature_names_)
+        return len(model.feature_names_ or ()) or None
     if count := getattr(model, "num_feature", None) or getattr(model, "num_features", None):
         return count() if callable(count) else None
     return getattr(model, "n_features_in_", None)
@@ -81,7 +81,7 @@ def _pipeline(steps: list[Any], columns: Sequence[str], wordy: Callable[[], set[
             continue
         if type(step).__name__ != "SimpleImputer":
             return expected_by(step, columns, wordy)
-        if len(step.get_feature_names_out()) != len(columns):
+        if not width_of(step) or len(step.get_feature_names_out()) != len(columns):
             return {}
     return {}
 

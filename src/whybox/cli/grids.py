@@ -187,7 +187,7 @@ def _choose_sheet(path: Path, sheets: list[Any], name: str | None) -> Any:
         sheet
         for sheet in sheets
         if sheet.title == name
-        or (name is None and sheet.sheet_state == "visible" and _has_values(sheet))
+        or (name is None and sheet.sheet_state == "visible" and _has_table(sheet))
     ]
     if len(chosen) == 1 or (name is None and len(sheets) == 1):
         return (chosen or sheets)[0]
@@ -195,8 +195,10 @@ def _choose_sheet(path: Path, sheets: list[Any], name: str | None) -> Any:
     raise InputError(f"{path} has the sheets {titles}. Choose one with --sheet.")
 
 
-def _has_values(sheet: Any) -> bool:
-    return any(map(any, sheet.iter_rows(max_row=HEAD_ROWS, values_only=True)))
+def _has_table(sheet: Any) -> bool:
+    """A sheet of notes has one cell a row."""
+    top = sheet.iter_rows(max_row=HEAD_ROWS, values_only=True)
+    return any(sum(cell is not None for cell in row) > 1 for row in top)
 
 
 def _header_row(path: Path, top: list[list[str | None]]) -> int:

@@ -1,0 +1,94 @@
+"""The commands beside `explain`."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import joblib
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.datasets import load_diabetes
+from sklearn.linear_model import Ridge
+
+import whybox as wb
+
+AUDIT = "audit rows.csv --model ridge.pkl --allow-pickle --id key --rows 20"
+COMPARE = "compare rows.csv --model model.txt --id key --rows 20"
+
+
+@pytest.fixture
+def diabetes():
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    X, y = X[:80].rename_axis("key"), y[:80]
+    X.assign(outcome=y).to_csv("rows.csv")
+    return X, y
+
+
+def test_help_and_version_import_nothing_heavy():
+    code = (
+        "import sys; from whybox.cli.launch import run\n"
+        "for line in (['--version'], [], ['explain', '--help']): assert run(line) == 0\n"
+        "assert not {'numpy', 'pandas', 'pyarrow', 'duckdb'} & set(sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert printed.startswith(f"whybox {wb.__version__}\n") and "--predictions" in printed
+
+
+def test_audit_gives_the_librarys_scores(whybox, diabetes):
+    options = "--model linear --method lpi --fail-under 0.9 -o out.csv --report out.html"
+    printed = whybox(f"audit rows.csv --target outcome --id key {options}")
+    expected = wb.audit(*diabetes, ["lpi"], models="linear")
+    assert_allclose(pd.read_csv("out.csv")["cosine"], expected.scores["cosine"], atol=1e-9)
+    assert "lpi passes" in printed and Path("out.html").exists()
+
+
+def test_audit_gates_on_attributions_from_files(whybox, diabetes):
+    X, y = diabetes
+    model = Ridge().fit(X, y)
+    joblib.dump(model, "ridge.pkl")
+    right = (X - X.mean()) * model.coef_
+    right.iloc[::-1, ::-1].assign(note="shuffled").to_csv("right.csv")
+    (-right).to_parquet("wrong.parquet")
+    assert "right passes" in whybox(f"{AUDIT} --attributions right.csv --fail-under 0.99")
+    ended = whybox.run(f"{AUDIT} --attributions theirs=wrong.parquet --fail-under 0.7")
+    assert ended.status == 1 and "Under 0.7: 'theirs'" in ended.out
+    assert "change the input" in whybox.error(f"{AUDIT} --attributions right.csv -o right.csv")
+
+
+def test_audit_takes_a_function(whybox, diabetes):
+    Path("scoring.py").write_text("def raw(model, X):\n    return X")
+    line = "audit rows.csv --target outcome --id key --model linear --method scoring:raw"
+    assert "scoring:raw fails" in whybox(line)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("", "--target"),
+        ("--target other", "column 'other'"),
+        ("--target outcome --attributions rows.csv", "Give its file as --model"),
+        ("--target outcome --model forest", "'forest' is unknown"),
+        ("--target outcome --fail-under 70", "from -1 to 1"),
+    ],
+)
+def test_audit_mistakes(whybox, diabetes, options, message):
+    assert message in whybox.error(f"audit rows.csv {options}")
+
+
+def test_compare_reads_what_explain_wrote(whybox, files):
+    for name in ("a.parquet", "b.csv"):
+        whybox(f"explain rows.csv --model model.txt --id key --background rows.csv -o {name}")
+    given = "--attributions a.parquet --attributions b.csv --method tree --target late"
+    printed = whybox(f"{COMPARE} {given} --fail-under 0.5 -o out.parquet --report out.html")
+    scores = pd.read_parquet("out.parquet").set_index(["explainer", "row"])
+    assert_allclose(scores.loc["a"], scores.loc["tree"], atol=1e-9)
+    assert_allclose(scores.loc["b"], scores.loc["tree"], atol=1e-9)
+    assert "Faithfulness" in printed
+
+
+def test_demo(whybox):
+    printed = whybox("demo --report demo.html")
+    verdicts = {line.split()[0]: line.split() for line in printed.splitlines() if line.strip()}
+    assert "pass" in verdicts["kernel"] and "fail" in verdicts["columns"]
+    assert "body mass index" in Path("demo.html").read_text(encoding="utf-8")

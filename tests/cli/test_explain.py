@@ -1,0 +1,233 @@
+"""`whybox explain` gives the library's values, and leaves whole files or none."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from openpyxl import load_workbook
+from sklearn.datasets import load_iris
+
+import whybox as wb
+from whybox.cli import dataset, writers
+
+TREES = "explain rows.csv --model model.txt"
+FUNCTION = "explain rows.csv --model scoring:score"
+
+pytestmark = pytest.mark.usefixtures("small_chunks")
+
+
+@pytest.fixture
+def numbers():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)), columns=["a", "b", "c"])
+    X.to_csv("rows.csv", index=False)
+    return X
+
+
+def scoring(body):
+    source = f"import os, numpy as np\ndef score(X):\n    {body}\n"
+    Path("scoring.py").write_text(source)
+    exec(source, found := {})
+    return found["score"]
+
+
+def assert_same(expected):
+    found = wb.load("out.parquet")
+    assert (found.method, found.feature_names) == (expected.method, expected.feature_names)
+    assert_allclose(found.values, expected.values, atol=1e-9)
+    assert_array_equal(found.doubts, expected.doubts)
+
+
+@pytest.mark.parametrize(
+    ("options", "method"),
+    [("", "auto"), ("--budget 200", wb.KernelShap(200)), ("--n-samples 300", wb.Lime(300))],
+)
+def test_chunks_share_the_whole_file_as_background(whybox, numbers, options, method):
+    score = scoring("return X['a'] * X['b'] * X['c'] + X['a']")
+    whybox(f"{FUNCTION} -o out.parquet --seed 3 {options}")
+    assert_same(wb.explain(score, numbers, method=method, seed=3))
+
+
+def test_a_log_is_learnt_whole(whybox, numbers):
+    scores = numbers["a"] * 2 + numbers["b"]
+    numbers.assign(score=scores, key=range(300)).to_csv("rows.csv", index=False)
+    printed = whybox("explain rows.csv --predictions score --id key --folds 2 -o out.parquet")
+    assert_same(wb.explain(None, numbers, predictions=scores, method=wb.Mashap(folds=2)))
+    assert "cannot be measured" in printed and "Reliable: " in printed
+
+
+def test_a_sampled_background_is_announced(whybox, numbers, monkeypatch):
+    monkeypatch.setattr(dataset, "MOST_HELD_CELLS", 90)
+    scoring("return X['a']")
+    assert "30 rows, drawn at random from all 300" in whybox(FUNCTION)
+    assert "at most 30" in whybox.error(f"{FUNCTION} --background rows.csv")
+
+
+def test_background_groups_and_class(whybox, files, loans, booster):
+    X = loans[0]
+    X[:50].to_parquet("background.parquet")
+    options = "--background background.parquet --groups place=zip_code,city --target 0"
+    whybox(f"{TREES} {options} -o out.parquet")
+    groups = {"place": ["zip code", "city"]}
+    assert_same(wb.explain(booster, X, X[:50], groups=groups, target=0))
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv", "tsv", "xlsx"])
+def test_every_format_has_ids_values_and_reasons(whybox, files, loans, booster, suffix):
+    whybox(f"{TREES} --id key --reasons 2 --adverse lower -o out.{suffix} --report out.html")
+    read = {"parquet": pd.read_parquet, "csv": pd.read_csv, "tsv": pd.read_table}
+    found = read.get(suffix, pd.read_excel)(f"out.{suffix}").reset_index()
+    expected = wb.explain(booster, loans[0])
+    assert found["key"].tolist() == [f"k{row}" for row in range(240)]
+    assert_allclose(found[expected.feature_names], expected.values, atol=1e-12)
+    reasons = expected.reasons(2, adverse="lower")["feature_2"]
+    assert found["whybox:feature_2"].fillna("").tolist() == reasons.fillna("").tolist()
+    assert "k239" in Path("out.html").read_text(encoding="utf-8")
+
+
+def test_classes_and_pairs_get_a_column_each(whybox):
+    from lightgbm import LGBMClassifier
+
+    X, y = load_iris(return_X_y=True)
+    X = pd.DataFrame(X, columns=list("abcd"))
+    model = LGBMClassifier(n_estimators=3, verbose=-1).fit(X, y).booster_
+    model.save_model("model.txt")
+    X.to_csv("rows.csv", index=False)
+    whybox(f"{TREES} --target all --interactions -o out.csv")
+    found, expected = pd.read_csv("out.csv"), wb.explain(model, X, target="all", interactions=True)
+    assert_allclose(found["c:1"], expected.values[:, 2, 1], atol=1e-12)
+    pair = expected.interactions[:, 2, 3, 1]
+    assert pair.any()
+    assert_allclose(found["whybox:interactions:c:d:1"], pair, atol=1e-12)
+
+
+def test_a_cluster_gives_the_same_values(whybox, files, loans, booster):
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        1, threads_per_worker=2, host="127.0.0.1", scheduler_port=0, dashboard_address=None
+    ) as cluster:
+        whybox(f"{TREES} -o out.parquet --scheduler {cluster.scheduler_address}")
+        log = cluster.scheduler.transition_log
+        assert len({entry.key for entry in log if "chunk" in str(entry.key)}) > 1
+    assert_same(wb.explain(booster, loans[0]))
+
+
+def test_users_text_stays_text(whybox):
+    scoring("return X.iloc[:, 1] + X.iloc[:, 0]")
+    Path("rows.csv").write_text("key,=1+1,[bold]\x1b[31mx\n=2+2,1,2\n-5,3,4\n@\x07,5,6\n")
+    printed = whybox(f"{FUNCTION} --id key -o out.csv")
+    assert "[bold]\\x1b[31mx" in printed and "\x1b" not in printed
+    found = pd.read_csv("out.csv")
+    assert found.columns[1] == "'=1+1" and found["key"].tolist() == ["'=2+2", "-5", "'@\x07"]
+    whybox(f"{FUNCTION} --id key -o out.xlsx")
+    sheet = load_workbook("out.xlsx").active
+    assert [(cell.value, cell.data_type) for cell in (sheet["B1"], sheet["A2"])] == [
+        ("=1+1", "s"),
+        ("=2+2", "s"),
+    ]
+    assert "\x1b" not in whybox.error(FUNCTION, "--background", "no\x1b[2J\nfile.csv")
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv", "xlsx"])
+def test_a_model_that_raises_halfway_leaves_the_earlier_output(whybox, numbers, suffix):
+    scoring(f"assert {float(numbers['a'].iloc[-1])} not in X['a'].values; return X['a']")
+    numbers[:5].to_csv("few.csv", index=False)
+    Path(f"out.{suffix}").write_text("earlier")
+    error = whybox.error(f"{FUNCTION} --background few.csv -o out.{suffix} --report out.html")
+    assert "The model raised AssertionError" in error
+    assert_untouched(f"out.{suffix}")
+
+
+def assert_untouched(name):
+    assert Path(name).read_text() == "earlier"
+    assert [path.name for path in Path().iterdir() if "out" in path.name] == [name]
+
+
+def in_a_process(numbers, action):
+    """Run `action` inside the model, once the output's draft exists."""
+    scoring(f"any('.tmp' in name for name in os.listdir()) and {action}; return X['a']")
+    Path("out.parquet").write_text("earlier")
+    line = f"{FUNCTION} --method lpi -o out.parquet".split()
+    return subprocess.run([sys.executable, "-m", "whybox", *line], capture_output=True, text=True)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+def test_a_kill_leaves_the_earlier_output(numbers, name):
+    number = getattr(signal, name).value
+    ended = in_a_process(numbers, f"os.kill(os.getpid(), {number})")
+    assert ended.stderr == "" and Path("out.parquet").read_text() == "earlier"
+    assert ended.returncode == (-number if name == "SIGKILL" else 128 + number)
+    if name == "SIGTERM":
+        assert_untouched("out.parquet")
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv", "xlsx"])
+def test_a_full_disk_leaves_the_earlier_output(whybox, files, suffix):
+    resource = pytest.importorskip("resource")
+    whybox(TREES)  # so that only the output is written under the limit
+    Path(f"out.{suffix}").write_text("earlier")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (5000, limits[1]))
+    try:
+        error = whybox.error(f"{TREES} -o out.{suffix}")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "free space" in error
+    assert_untouched(f"out.{suffix}")
+
+
+def test_an_output_may_not_be_an_input(whybox, files, loans):
+    before = Path("rows.csv").read_bytes()
+    Path("link.csv").symlink_to("rows.csv")
+    Path("parts").mkdir()
+    loans[0].to_parquet("parts/0.parquet")
+    for line in (
+        f"{TREES} -o ./rows.csv",
+        f"{TREES} -o link.csv",
+        f"{TREES} --background parts/0.parquet -o parts/0.parquet",
+        "explain parts --model model.txt -o parts/1.parquet",
+    ):
+        assert "would change the input" in whybox.error(line)
+    assert Path("rows.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [("return X['a'] * np.nan", "NaN"), ("return np.zeros(2)", "shape"), ("1 / 0", "ZeroDiv")],
+)
+def test_bad_models(whybox, numbers, body, message):
+    scoring(body)
+    assert message in whybox.error(FUNCTION)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("explain rows.csv", "either --model"),
+        (f"{TREES} --predictions late", "either --model"),
+        ("explain none.csv --model model.txt", "none.csv does not exist"),
+        ("explain rows.csv --predictions score", "column 'score'"),
+        (f"{TREES} -o out.json", "End it in"),
+        (f"{TREES} -o none/out.csv", "missing or read-only"),
+        (f"{TREES} --method lime --budget 5", "lime does not take --budget"),
+        (f"{TREES} --budget 2", "--budget 2 is too small"),
+        (f"{TREES} --output odds", "--output 'odds' is unknown"),
+        (f"{TREES} --groups age", "size=width,height"),
+        (f"{TREES} --reasons 2", "with -o"),
+        (f"{TREES} --seed x", "--seed"),
+        (f"{TREES} --colour", "--colour"),
+    ],
+)
+def test_mistakes_get_one_line(whybox, files, line, message):
+    assert message in whybox.error(line)
+
+
+def test_too_many_rows_for_a_sheet(whybox, files, monkeypatch):
+    monkeypatch.setattr(writers, "SHEET_ROWS", 100)
+    assert "A sheet holds 100 rows" in whybox.error(f"{TREES} -o out.xlsx")
