@@ -29,11 +29,11 @@ if TYPE_CHECKING:
 
 MOST_KNOTS = 256
 MOST_TRAINING_CELLS = 2**21
-LEAST_TRAINING_ROWS = 200
+LEAST_TRAINING_ROWS = 1000
 MOST_BACKGROUND_ROWS = 20_000  # to train on
 HELD_OUT = 10  # one row in this many
 # Few trees, since they are solved for every visit: they should cost far less than the model.
-TREES = {"n_estimators": 40, "learning_rate": 0.35, "num_leaves": 24, "max_depth": 6, "max_bin": 63}
+TREES = {"n_estimators": 30, "learning_rate": 0.45, "num_leaves": 18, "max_depth": 5, "max_bin": 63}
 
 # Shares of the variance of the model's outputs.
 NEGLIGIBLE = 1e-4
@@ -112,8 +112,8 @@ def _main_effects(problem: Problem, background: Background, most_rows: int) -> M
     interactions = interaction_share(problem.score, background, problem.seed)
     if interactions > NEARLY_ADDITIVE:
         return None
-    most_rows = most_rows if interactions < NEGLIGIBLE else most_rows // 2
-    knots = min(MOST_KNOTS, most_rows // background.players)
+    most_rows = most_rows if interactions < NEGLIGIBLE else most_rows // 4
+    knots = min(MOST_KNOTS, max(2, most_rows // background.players))
     effects = MainEffects.fit(
         problem.score, background, problem.background.schema.is_category, knots
     )
@@ -152,9 +152,8 @@ def _trees(
 
     from whybox.methods.surrogate import Trainer
 
-    template = LGBMRegressor(
-        **TREES, n_jobs=problem.n_jobs, deterministic=True, force_col_wise=True, verbosity=-1
-    )
+    # One thread: on so little data more of them mostly wait, and could change the trees.
+    template = LGBMRegressor(**TREES, n_jobs=1, force_col_wise=True, verbosity=-1)
     held_out = np.arange(len(rows)) % HELD_OUT == 0
     table = Table(problem.background.schema, rows)
     surrogate = Trainer(template, problem.seed).fit(table, targets, held_out)

@@ -74,7 +74,7 @@ class KernelShap:
         visit_cost = _visit_cost(background, ladder)
         before = problem.score.rows
         controls = None
-        if len(matrix) * visit_cost > self._effort(problem, visit_cost, 0).first:
+        if len(matrix) * visit_cost > self._effort(problem, visit_cost, 0).whole:
             controls = Controls.fit(problem, background, pilot_rows)
         effort = self._effort(problem, visit_cost, problem.score.rows - before)
         sampler = Sampler(ladder, effort, problem.seed)
@@ -86,15 +86,16 @@ class KernelShap:
             tolerance = self.tolerance or TOLERANCE
             # The cost of a tolerance goes with its inverse square, and so does the cap.
             most = max(MOST_ROWS, 4 * first) * min(max(TOLERANCE / tolerance, 1), 10) ** 2
-            return Effort(EXACT_ROWS, first, int(most), tolerance)
+            return Effort(EXACT_ROWS, 2 * first, first, int(most), tolerance)
         # Each row leaves room for the set-up, so that even a single row keeps within the budget.
         most = int(self.budget) - 1 - pilot_rows
         scoring = len(problem.background) + problem.model.probed
         if scoring <= min(most // 10, most - least_budget(problem)):
             most -= scoring
         if self.tolerance is None:
-            return Effort(most, most, most, 0.0)
-        return Effort(min(EXACT_ROWS, most), min(first, most), most, self.tolerance)
+            return Effort(most, most, most, most, 0.0)
+        exact, whole, first = (min(rows, most) for rows in (EXACT_ROWS, 2 * first, first))
+        return Effort(exact, whole, first, most, self.tolerance)
 
 
 def least_budget(problem: Problem) -> int:

@@ -9,6 +9,7 @@ from whybox.core.arrays import Bools, Floats
 from whybox.shapley.games import Solved
 
 PRIOR_VISITS = 8  # how many visits it takes to trust covariances as much as variances
+CHANCE = 1.3  # a sample's variance may well be short by this factor
 
 
 class Estimate(NamedTuple):
@@ -70,7 +71,7 @@ def sample_mean(samples: Floats, variances: Floats, known: Known) -> Estimate:
     # Widened so that ±1.96 standard errors is Student's interval.
     between *= (stdtrit(freedom, 0.975) / ndtri(0.975)) ** 2
     # What the sample lacks of the known variance lies in rare rows, and may be any player's.
-    between += evenly * np.maximum(known.variance - of_sums / (visits - 1), 0)
+    between += evenly * np.maximum(known.variance - CHANCE * of_sums / (visits - 1), 0)
     between *= 1 / visits - 1 / known.fills
     return Estimate(values, np.sqrt(between + variances.mean(axis=0) / known.fills))
 

@@ -7,9 +7,9 @@ from numba import njit
 
 from whybox.core.arrays import Bools, Floats, Ints
 
-SWEEPS = 3
+SWEEPS = 2
 RIDGE = 0.05
-BALANCED = 10  # with this many pairs for each player, a random draw is as good as a tuned one
+BALANCED = 8  # with this many pairs for each player, a random draw is as good as a tuned one
 
 
 def all_pairs(players: int) -> int:
@@ -31,19 +31,19 @@ def size_shares(players: int) -> Ints:
 def choose_coalitions(players: int, pairs: int) -> Bools:
     """(pairs, players): distinct pairs, equally many of each size, close to orthogonal."""
     rng = np.random.default_rng([players, pairs])
-    chosen: dict[bytes, Bools] = {}
-    for count, size in enumerate(_sizes(players, pairs)):
-        while len(chosen) == count:
-            members = rng.permutation(players) < size
-            chosen.setdefault((members ^ members[0]).tobytes(), members)
-    coalitions = np.array(list(chosen.values()))
+    codes = rng.integers(-(2**40), 2**40, players)
+    codes[0] -= codes.sum()  # so that a coalition's sum of codes is minus its complement's
+    coalitions = np.arange(players) < _sizes(players, pairs)[:, None]
+    repeats = np.arange(pairs)
+    while len(repeats):
+        coalitions[repeats] = rng.permuted(coalitions[repeats], axis=1)
+        keys = np.abs(coalitions @ codes)
+        repeats = np.delete(np.arange(pairs), np.unique(keys, return_index=True)[1])
     if pairs < BALANCED * players:
         rows = coalitions - coalitions.mean(axis=1, keepdims=True)
         rows /= np.linalg.norm(rows, axis=1, keepdims=True)
         inverse = np.linalg.inv(rows.T @ rows + RIDGE * np.eye(players))
-        codes = rng.integers(-(2**40), 2**40, players)
-        codes[0] -= codes.sum()  # so that a coalition's sum of codes is minus its complement's
-        _spread(coalitions, inverse, codes, np.abs(coalitions @ codes))
+        _spread(coalitions, inverse, codes, keys)
     return coalitions
 
 

@@ -25,7 +25,7 @@ class Design:
     precision: float  # the worth of one visit against others to the same game; infinite if exact
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=1024)
 def design(seats: int, pairs: int) -> Design:
     if pairs == all_pairs(seats):
         coalitions = every_coalition(seats)

@@ -72,6 +72,7 @@ class Background:
 
         It stops before the `costs` of those sizes pass `allowance`, or after one round.
         """
+        row = row.copy()  # a read-only array would be compiled for separately
         return _game_sizes(row, self.matrix, self.of_column, start, costs, allowance)
 
 
@@ -92,17 +93,18 @@ class Games:
             self._solve_call(visits, call, solved)
         return solved
 
-    def _calls(self, visits: Visits) -> Iterator[Ints]:
+    def _calls(self, visits: Visits) -> list[Ints]:
         """The visits of each model call, sorted by design."""
         order = np.lexsort((visits.pairs, visits.seats))
         ends = np.cumsum(2 * visits.pairs[order] + 1)
         most = min(CALL_ROWS, CALL_CELLS // self.rows.shape[1])
-        yield from np.split(order, np.flatnonzero(np.diff(ends // most)) + 1)
+        return np.split(order, np.flatnonzero(np.diff(ends // most)) + 1)
 
     def _solve_call(self, visits: Visits, call: Ints, solved: Solved) -> None:
         row, fill, key, seats, pairs = (array[call] for array in visits)
         rows, fills = self.rows[row], self.background.matrix[fill]
-        seating = _seat(rows, fills, self.background.of_column, seats, key)
+        seating = np.full((len(call), self.background.players), -1)
+        _seat(rows, fills, self.background.of_column, seats, key, seating)
         parts = list(_by_design(seats, pairs))
 
         masked = np.empty((2 * pairs.sum(), rows.shape[1]))
@@ -137,11 +139,17 @@ def _by_design(seats: Ints, pairs: Ints) -> Iterator[tuple[Design, slice, slice]
 
 
 @njit(cache=True, nogil=True)
-def _mark_differing(row: Floats, fill: Floats, of_column: Ints, differs: Bools) -> None:
-    differs[:] = False
+def _mark_differing(row: Floats, fill: Floats, of_column: Ints, differs: Bools) -> int:
+    """Returns how many players differ. Plain loops here compile far faster than array methods."""
+    for player in range(len(differs)):
+        differs[player] = False
     for c in range(len(row)):
         same = (row[c] == fill[c]) | (np.isnan(row[c]) & np.isnan(fill[c]))
         differs[of_column[c]] |= not same
+    count = 0
+    for flag in differs:
+        count += flag
+    return count
 
 
 @njit(cache=True, nogil=True)
@@ -151,8 +159,7 @@ def _game_sizes(
     sizes = np.empty(len(fills), np.int64)
     differs = np.empty(len(costs) - 1, np.bool_)
     for turn in range(len(fills)):
-        _mark_differing(row, fills[(start + turn) % len(fills)], of_column, differs)
-        sizes[turn] = differs.sum()
+        sizes[turn] = _mark_differing(row, fills[(start + turn) % len(fills)], of_column, differs)
         allowance -= costs[sizes[turn]]
         if allowance < 0:
             return sizes[:turn]
@@ -160,11 +167,12 @@ def _game_sizes(
 
 
 @njit(cache=True, nogil=True)
-def _seat(rows: Floats, fills: Floats, of_column: Ints, seats: Ints, keys: Ints) -> Ints:
-    """(visits, players): a random seat for each player on which the rows differ, else -1."""
-    players = of_column.max() + 1
-    seating = np.full((len(rows), players), -1, np.int32)
-    differs, empty = np.empty(players, np.bool_), np.empty(players, np.int32)
+def _seat(
+    rows: Floats, fills: Floats, of_column: Ints, seats: Ints, keys: Ints, seating: Ints
+) -> None:
+    """Give a random seat to each player on which a visit's rows differ."""
+    players = seating.shape[1]
+    differs, empty = np.empty(players, np.bool_), np.empty(players, np.int64)
     for v in range(len(rows)):
         _mark_differing(rows[v], fills[v], of_column, differs)
         left, state = seats[v], _scramble(np.uint64(keys[v]))
@@ -176,7 +184,6 @@ def _seat(rows: Floats, fills: Floats, of_column: Ints, seats: Ints, keys: Ints)
                 drawn = state % np.uint64(left)
                 left -= 1
                 seating[v, player], empty[drawn] = empty[drawn], empty[left]
-    return seating
 
 
 @njit(cache=True, nogil=True)

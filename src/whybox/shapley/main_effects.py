@@ -105,10 +105,10 @@ class _Axis:
         self.heights = np.vstack([self.heights, heights])[order]
 
     def doubts(self) -> Floats:
-        """For each gap between knots, its rise times the background rows inside it."""
+        """For each gap between knots, its squared rise times the background rows inside it."""
         up_to = np.cumsum(self.counts * np.isfinite(self.values))
         inside = up_to[self.knots[1:] - 1] - up_to[self.knots[:-1]]
-        return inside * np.linalg.norm(np.diff(self.heights, axis=0), axis=1)
+        return inside * np.sum(np.diff(self.heights, axis=0) ** 2, axis=1)
 
     def positions(self) -> Floats:
         """Each background row's. A category too rare for a knot is put on the first."""

@@ -30,7 +30,8 @@ class Effort:
     """Model rows for one explained row."""
 
     exact: int  # enumerate if that takes no more
-    first: int  # otherwise start with these
+    whole: int  # else visit the whole background if that takes no more
+    first: int  # start with at least these
     most: int
     tolerance: float  # stop at this relative error
 
@@ -106,8 +107,12 @@ class _Tally:
         self.estimate = whole_mean(self.solved) if whole else self._sample_mean(visits.fill)
 
     def _first_allowance(self) -> int:
-        fits = len(self._scan(0, -1, self.effort.exact)) == self.fills
-        return self.effort.exact if fits else self.effort.first
+        effort = self.effort
+        if len(self._scan(0, -1, effort.exact)) == self.fills:
+            return effort.exact
+        sizes = self._scan(0, 0, effort.whole)
+        whole = self.ladder.costs[0, sizes].sum() if len(sizes) == self.fills else 0
+        return max(effort.first, int(whole))
 
     def _next_allowance(self) -> int | None:
         error, tolerance = self.estimate.relative_error, self.effort.tolerance

@@ -8,6 +8,7 @@ and the estimate is Δ / q + Σ y(S) · weights[S]. Players take the design's se
 """
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 from scipy.special import comb, roots_sh_legendre
 
 from whybox.core.arrays import Bools, Floats
@@ -17,7 +18,8 @@ from whybox.shapley.coalitions import size_shares
 # Σ weight · exp(−rate · d): mostly low-order interactions, with a rough remainder.
 PRIOR = ((1.0, 1.0), (4.0, 0.02), (30.0, 0.001))  # (rate, weight)
 JITTER = 1e-9
-MOST_PROBES = 64
+MOST_PROBES = 32  # of each kind
+QUADRATURE = roots_sh_legendre(24)
 
 
 def exact_weights(coalitions: Bools) -> Floats:
@@ -38,7 +40,7 @@ def sampled_weights(coalitions: Bools) -> tuple[Floats, Floats, float]:
     centred = coalitions - coalitions.mean(axis=1, keepdims=True)  # (pairs, players)
     covariance, with_values, of_values = _prior(coalitions)
     cross = with_values[:, None] * centred
-    whiten = np.linalg.inv(np.linalg.cholesky(covariance + JITTER * np.eye(len(centred))))
+    whiten = dtrtri(np.linalg.cholesky(covariance + JITTER * np.eye(len(centred))), lower=1)[0]
     # One seat is redundant, since each centred row adds up to zero.
     basis, triangle = np.linalg.qr(whiten @ centred[:, 1:])
     regression = np.linalg.solve(triangle, basis.T @ whiten).T
@@ -50,10 +52,22 @@ def sampled_weights(coalitions: Bools) -> tuple[Floats, Floats, float]:
     weights = _without_bias(regression + free @ cross, free, coalitions)
     error = of_values + np.sum(weights * (covariance @ weights - 2 * cross))
 
-    count = min(MOST_PROBES, len(centred) - basis.shape[1])
-    directions = np.random.default_rng(0).standard_normal((len(centred), count))
-    directions = np.linalg.qr(directions - basis @ (basis.T @ directions))[0]
-    return weights, residual.T @ directions * np.sqrt(error / count), float(error)
+    # Whitened residuals overstate the error on smooth games and understate it on rough ones, and
+    # leave-one-out residuals do the reverse. This blend is within about a tenth on both.
+    blend = ((residual.T, basis, 0.25), (free, np.linalg.qr(centred[:, 1:])[0], 0.75))
+    probes = [
+        _probes(contrasts, null, covariance) * np.sqrt(share * error)
+        for contrasts, null, share in blend
+    ]
+    return weights, np.hstack(probes), float(error)
+
+
+def _probes(contrasts: Floats, null: Floats, covariance: Floats) -> Floats:
+    """A few mixes of `contrasts`, which ignore the directions `null`, of total variance one."""
+    count = min(MOST_PROBES, len(null) - null.shape[1])
+    directions = np.random.default_rng(0).standard_normal((len(null), count))
+    probes = contrasts @ np.linalg.qr(directions - null @ (null.T @ directions))[0]
+    return probes / np.sqrt(np.sum(probes * (covariance @ probes)))
 
 
 def _without_bias(weights: Floats, free: Floats, coalitions: Bools) -> Floats:
@@ -83,7 +97,7 @@ def _prior(coalitions: Bools) -> tuple[Floats, Floats, float]:
     members = np.vstack([coalitions, np.ones(players)])  # the full coalition comes last
     apart = members @ (1 - members).T
     apart = (apart + apart.T).astype(np.intp)
-    t, dt = roots_sh_legendre(24)
+    t, dt = QUADRATURE
     agree = np.outer(t, t) + np.outer(1 - t, 1 - t)
 
     by_distance, with_values, of_values = np.zeros(players + 1), np.zeros(len(sizes)), 0.0
