@@ -68,6 +68,13 @@ def test_several_targets_with_a_scale_and_bias():
     assert_exact(model, model.predict, X)
 
 
+def test_two_classes_under_a_multiclass_loss():
+    X, y = numeric()
+    model = catboost.CatBoostClassifier(loss_function="MultiClass", **SMALL | QUIET)
+    model.fit(X, labels(y, 2))
+    assert_exact(model, lambda rows: raw(model)(rows) @ [-1, 1], X)
+
+
 def test_leaves_with_no_cover():
     X, y = numeric(rows=30)
     model = regressor(depth=6).fit(X, y)

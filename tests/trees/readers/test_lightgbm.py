@@ -52,6 +52,12 @@ def test_classifiers_and_their_boosters(classes):
     assert_refused(model, X, "do not add up to its probability", output="probability")
 
 
+def test_a_custom_objective():
+    X, y = numeric()
+    model = lightgbm.LGBMClassifier(objective=lambda y, p: (p - y, np.ones_like(p)), **SMALL)
+    assert_exact(model.fit(X, labels(y, 2)), raw(model), X)
+
+
 def test_a_forest_classifier_averages_its_log_odds():
     X, y = numeric()
     model = lightgbm.LGBMClassifier(**SMALL | FOREST).fit(X, labels(y, 2))

@@ -169,7 +169,7 @@ def test_damaged_catboost_dumps(policy, monkeypatch):
     X = X[["age", "size"]]
     make = pytest.importorskip("catboost").CatBoostRegressor
     model = make(iterations=3, depth=2, grow_policy=policy, **QUIET).fit(X, y)
-    dump = json.dumps(catboost_reader._export(model) | {"model_info": None})
+    dump = json.dumps(catboost_reader._export(model) | {"model_info": {}})
 
     def damage(rng):
         monkeypatch.setattr(

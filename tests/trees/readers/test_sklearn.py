@@ -117,6 +117,7 @@ def test_histogram_boosting_with_missing_values_and_a_log_link():
 @pytest.mark.parametrize(
     "make", [lambda: ensemble.HistGradientBoostingRegressor(**HISTOGRAM), *REGRESSORS]
 )
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")  # from a forest's fit
 @pytest.mark.parametrize("as_text", [False, True])
 def test_categories_unseen_and_in_another_order(make, as_text):
     model = make()

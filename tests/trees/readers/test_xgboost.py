@@ -179,6 +179,28 @@ def test_nullable_boolean_and_polars_columns():
         np.testing.assert_array_equal(wb.explain(model, polars.from_pandas(frame)).values, e.values)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "uint16", "int32", "uint32"])
+def test_levels_at_the_top_of_their_type(dtype):
+    X, y = categorical()
+    levels = np.iinfo(dtype).max - np.arange(5, dtype=dtype)
+    X["town"] = X["town"].cat.rename_categories(levels)
+    model = regressor(enable_categorical=True).fit(X, y)
+    assert_exact(model, model.predict, X, FLOAT32)
+
+
+@pytest.mark.skipif(VERSION < (3, 2), reason="Older versions refuse such a label.")
+def test_a_label_that_never_occurs():
+    X, y = numeric()
+    model = xgboost.XGBClassifier(**SMALL).fit(X, np.column_stack([labels(y, 2), 0 * y]))
+    assert_exact(model, margin(model), X, FLOAT32)
+
+
+def test_several_quantiles_are_refused():
+    X, y = numeric()
+    model = regressor(objective="reg:quantileerror", quantile_alpha=[0.4, 0.6]).fit(X, y)
+    assert_refused(model, X, "do not add up to its prediction")
+
+
 def test_a_linear_booster_is_refused():
     X, y = numeric()
     assert_refused(xgboost.XGBRegressor(booster="gblinear").fit(X, y), X, "is linear")

@@ -77,7 +77,7 @@ def _parser(final: Any) -> Callable[[Any], Parsed]:
     libraries = library_of(final)
     library = next((library for library in PARSERS if library in libraries), None)
     if library is None:
-        raise refusal(f"A {name} is not a tree model that whybox knows")
+        raise refusal(f"{name} is not a tree model that whybox knows")
     for method in PREDICTORS:
         module = getattr(getattr(final, method, None), "__module__", None) or library
         if module.partition(".")[0] != library:
@@ -100,7 +100,7 @@ def _check_scale(model: Model, parsed: Parsed) -> None:
     if model.outputs.clipped or model.output not in parsed.scales:
         raise refusal(
             f"The trees of this {type(model.final).__name__} do not add up to its {model.output}",
-            "Leave output at 'auto', or use method='kernel'",
+            "Use method='kernel', or the model's own scale if you chose another output",
         )
 
 

@@ -13,7 +13,14 @@ import pandas as pd
 from whybox.core.arrays import Floats, Ints
 from whybox.core.libraries import LOG_LINKS, classes_of
 from whybox.trees.readers.encoding import as_table, numbers
-from whybox.trees.readers.parsed import MARGINS, Nodes, Parsed, places_within, refusal, starts
+from whybox.trees.readers.parsed import (
+    Nodes,
+    Parsed,
+    booster_scales,
+    places_within,
+    refusal,
+    starts,
+)
 
 Json = dict[str, Any]
 # `category` is -1 in a numeric split.
@@ -51,9 +58,10 @@ def parse(final: Any) -> Parsed:
         nodes = _nested_nodes(dump["trees"], splits, scale)
     base = np.broadcast_to(bias or 0.0, nodes.value.shape[1])
     encoder = CatBoostEncoder(hashes)
-    loss = final.get_all_params()["loss_function"].partition(":")[0]
+    # A sum of models has no parameters.
+    loss = dump["model_info"].get("params", {}).get("loss_function", {}).get("type", "")
     linked = classes_of(final) or LOG_LINKS.search(loss) or loss in ("Logloss", "CrossEntropy")
-    scales = MARGINS if linked else ("prediction",)
+    scales = booster_scales(bool(linked))
     n_features = len(final.feature_names_)
     return Parsed(nodes, np.zeros_like(nodes.sizes), base, n_features, encoder, scales)
 
@@ -72,11 +80,17 @@ def _level_codes(known: list[int], values: pd.Series) -> Ints:
     if not known:
         return np.zeros(len(values), int)
     codes, levels = pd.factorize(values, use_na_sentinel=False)
-    names = [level if isinstance(level, str) else str(int(level)) for level in levels]
+    names = [_as_text(level) for level in levels]
     pool = Pool([[name] for name in names], cat_features=[0], thread_count=1)
     listed = _export(_hasher(), pool)["features_info"]["cat_features_hash"]
     hash_of = {entry["value"]: entry["hash"] % 2**32 for entry in listed}
     return pd.Index(known).get_indexer([hash_of[name] for name in names])[codes]
+
+
+def _as_text(level: Any) -> str:
+    if isinstance(level, bytes):
+        return level.decode()
+    return level if isinstance(level, str) else str(int(level))
 
 
 @cache

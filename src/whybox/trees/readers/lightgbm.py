@@ -19,7 +19,14 @@ from whybox.trees.readers.encoding import (
     level_codes,
     numbers,
 )
-from whybox.trees.readers.parsed import MARGINS, Nodes, Parsed, places_within, refusal, set_bits
+from whybox.trees.readers.parsed import (
+    Nodes,
+    Parsed,
+    booster_scales,
+    places_within,
+    refusal,
+    set_bits,
+)
 
 ZERO = float(np.float32(1e-35))  # LightGBM takes anything this small for 0
 IS_CATEGORY, DEFAULT_LEFT = 1, 2  # bits of `decision_type`; the next two say what is missing
@@ -196,4 +203,4 @@ def _zero_is_missing(splits: _Splits, n_features: int) -> Bools:
 
 def _scales(objective: str) -> tuple[str, ...]:
     linked = objective.startswith(("binary", "multiclass", "cross_entropy")) or "sqrt" in objective
-    return MARGINS if linked or LOG_LINKS.search(objective) else ("prediction",)
+    return booster_scales(linked or bool(LOG_LINKS.search(objective)))

@@ -8,7 +8,6 @@ from whybox.core.arrays import Bools, Floats, Ints
 from whybox.core.errors import UnsupportedModelError
 from whybox.trees.readers.encoding import Encoder
 
-MARGINS = ("margin", "log_odds", "log")  # the names that a booster's raw score may go by
 FLOAT64_TOLERANCE = 1e-9
 FLOAT32_TOLERANCE = 1e-5
 
@@ -43,7 +42,12 @@ class Parsed:
 def refusal(
     cause: str, remedy: str = "Use method='kernel', which only calls it"
 ) -> UnsupportedModelError:
-    return UnsupportedModelError(f"{cause}, so the model cannot be read as trees. {remedy}.")
+    return UnsupportedModelError(f"{cause}, so exact tree values are not possible. {remedy}.")
+
+
+def booster_scales(linked: bool) -> tuple[str, ...]:
+    """The names of a booster's raw score. Without a link it is also the prediction."""
+    return ("margin", "log_odds", "log") + (() if linked else ("prediction",))
 
 
 def starts(sizes: Ints) -> Ints:

@@ -11,9 +11,9 @@ import pandas as pd
 from whybox.core.arrays import Floats, Ints
 from whybox.trees.readers.encoding import Coder, as_table, numbers
 from whybox.trees.readers.parsed import (
-    MARGINS,
     Nodes,
     Parsed,
+    booster_scales,
     places_within,
     refusal,
     set_bits,
@@ -73,7 +73,7 @@ def parse(final: Any) -> Parsed:
         return _histogram_boosting(final)
     if "CalibratedClassifierCV" in kinds:
         raise refusal("CalibratedClassifierCV bends the scores of the model within it")
-    raise refusal(f"A {type(final).__name__} is not a tree model that whybox knows")
+    raise refusal(f"{type(final).__name__} is not a tree model that whybox knows")
 
 
 def _forest(final: Any, trees: Sequence[Any]) -> Parsed:
@@ -91,12 +91,12 @@ def _gradient_boosting(final: Any) -> Parsed:
     init = final.init_
     is_dummy = type(init).__name__ in ("DummyClassifier", "DummyRegressor")
     if not (isinstance(init, str) or (is_dummy and init.strategy != "stratified")):
-        raise refusal(f"This booster starts from the predictions of a {type(init).__name__}")
+        raise refusal(f"This booster starts from the predictions of {type(init).__name__}")
     base = final._raw_predict_init(np.zeros((1, final.n_features_in_), np.float32))[0]
     trees = final.estimators_.ravel()
     nodes = _nodes(trees, final.learning_rate)
     first_output = np.arange(len(trees)) % len(base)
-    scales = MARGINS if hasattr(final, "classes_") else ("prediction",)
+    scales = booster_scales(hasattr(final, "classes_"))
     encoder = SklearnEncoder.of(final, np.float32)
     return Parsed(nodes, first_output, base, final.n_features_in_, encoder, scales)
 
@@ -156,7 +156,7 @@ def _histogram_boosting(final: Any) -> Parsed:
     trees = [tree for iteration in final._predictors for tree in iteration]
     base = final._baseline_prediction.ravel()
     first_output = np.arange(len(trees)) % len(base)
-    scales = ("prediction",) if type(final._loss.link).__name__ == "IdentityLink" else MARGINS
+    scales = booster_scales(type(final._loss.link).__name__ != "IdentityLink")
     encoder = SklearnEncoder.of(final, np.float64)
     # The trees number the columns as the model's encoder leaves them: categories first.
     others = np.delete(np.arange(final.n_features_in_), encoder.category_columns)

@@ -17,13 +17,22 @@ from whybox.trees.readers.encoding import (
     level_codes,
     numbers,
 )
-from whybox.trees.readers.parsed import FLOAT32_TOLERANCE, MARGINS, Nodes, Parsed, refusal, starts
+from whybox.trees.readers.parsed import (
+    FLOAT32_TOLERANCE,
+    Nodes,
+    Parsed,
+    booster_scales,
+    refusal,
+    starts,
+)
 from whybox.trees.readers.ubjson import Document
 
 TREE_KEYS = frozenset(
     {"left_children", "right_children", "split_indices", "split_conditions", "default_left"}
     | {"sum_hessian", "leaf_weights", "categories", "categories_nodes", "categories_sizes"}
 )
+LEAST_PROBABILITY = 1e-6  # XGBoost keeps an intercept this far from 0 and 1
+UNSIGNED = {12: np.uint16, 14: np.uint32}  # types of level that the dump holds as signed
 
 Columns = dict[str, tuple[Any, Ints]]  # all trees' arrays end to end, and their lengths
 
@@ -68,7 +77,8 @@ def parse(final: Any) -> Parsed:
     is_category[nodes.feature[nodes.categories[0]]] = True
     missing = final.missing if wrapped and final.missing is not None else np.nan
     encoder = XgboostEncoder(_levels(model), is_category, float(np.float32(missing)))
-    base, scales = _base(sizes, objective), _scales(objective)
+    base = _base(sizes, objective)
+    scales = _scales(objective, len(base))
     return Parsed(nodes, first_output, base, n_features, encoder, scales, FLOAT32_TOLERANCE)
 
 
@@ -133,7 +143,7 @@ def _base(sizes: dict[str, str], objective: str) -> Floats:
     outputs = max(int(sizes["num_class"]), int(sizes["num_target"]))
     with np.errstate(all="ignore"):  # what is not finite is refused later
         if objective.endswith(":logistic"):
-            stored = -np.log(1 / stored - 1)
+            stored = -np.log(1 / stored.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY) - 1)
         elif LOG_LINKS.search(objective):
             stored = np.log(stored)
     return np.broadcast_to(stored, outputs)
@@ -148,10 +158,12 @@ def _levels(model: dict[str, Any]) -> dict[int, Levels]:
             names = [text[start:stop].decode() for start, stop in pairwise(stored["offsets"])]
             levels[column] = codes_of(names)
         elif len(values):
-            levels[column] = codes_of(values.tolist())
+            levels[column] = codes_of(values.astype(UNSIGNED.get(stored["type"], int)).tolist())
     return levels
 
 
-def _scales(objective: str) -> tuple[str, ...]:
+def _scales(objective: str, outputs: int) -> tuple[str, ...]:
     linked = objective.startswith(("binary", "multi")) or "logistic" in objective
-    return MARGINS if linked or LOG_LINKS.search(objective) else ("prediction",)
+    # Recent versions put several quantiles or expectiles in order, row by row.
+    ordered = outputs > 1 and objective in ("reg:quantileerror", "reg:expectileerror")
+    return booster_scales(linked or ordered or bool(LOG_LINKS.search(objective)))
