@@ -1,0 +1,1 @@
+"""Messalas, Aridas and Kanellopoulos (2020): MASHAP against LIME."""
