@@ -209,9 +209,9 @@ def _mismatch(label: Hashable, found: object, expected: object) -> InputError:
 def _sizes(values: pd.Index) -> Floats:
     held = types.infer_dtype(values)
     if held.startswith("date"):
-        return pd.to_datetime(values, utc=True).as_unit("us").asi8.astype(np.float64)
+        return pd.to_datetime(values.to_numpy(), utc=True).as_unit("us").asi8.astype(np.float64)
     if held.startswith("timedelta"):
-        return pd.to_timedelta(values).as_unit("us").asi8.astype(np.float64)
+        return pd.to_timedelta(values.to_numpy()).as_unit("us").asi8.astype(np.float64)
     return values.to_numpy(dtype=np.float64)
 
 

@@ -97,6 +97,12 @@ def _open(path: PathLike[str], schema: pa.Schema) -> pq.ParquetWriter:
         if pa.types.is_dictionary(each.type):  # a later part may have more levels
             roomy = pa.dictionary(pa.int32(), each.type.value_type, each.type.ordered)
             schema = schema.set(place, each.with_type(roomy))
+    # pandas writes names for these Arrow types that it cannot read back.
+    hints = schema.pandas_metadata
+    for hint in hints["columns"]:
+        if hint["numpy_type"].startswith(("large_list", "decimal")):
+            hint["numpy_type"] = "object"
+    schema = schema.with_metadata({"pandas": json.dumps(hints)})
     # Floats rarely repeat or compress, and trying costs more than the rest of the write.
     others = [each.name for each in schema if not pa.types.is_floating(each.type)]
     return pq.ParquetWriter(
@@ -143,7 +149,11 @@ def _explanation(table: pa.Table, about: dict[str, Any]) -> Explanation:
 
     values = by_feature("")
     held = [f"{PREFIX}data:{name}" for name in about["data_columns"]]
-    data = table.select(held + table.schema.pandas_metadata["index_columns"]).to_pandas()
+    hints = table.schema.pandas_metadata
+    data = table.select(held + hints["index_columns"]).to_pandas()
+    for hint in hints["columns"]:  # Parquet keeps only text as categories
+        if hint["pandas_type"] == "categorical" and hint["name"] in held:
+            data[hint["name"]] = data[hint["name"]].astype("category")
     targets = None if classes is None else np.array(classes)
     if f"{PREFIX}target" in table.column_names:
         targets = column(f"{PREFIX}target")

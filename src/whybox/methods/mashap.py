@@ -42,7 +42,7 @@ class Mashap:
     surrogate: Any = "lightgbm"
     n_samples: int = 40_000
     folds: int | None = None
-    spot_checks: int = 20
+    spot_checks: int = 64
     tolerance: float = 0.3
 
     def __post_init__(self) -> None:
@@ -216,7 +216,7 @@ def _spot_check(problem: Problem, batch: Batch, values: Floats) -> tuple[float, 
     """The distance from `values` to the model's own Shapley values, and the size of those."""
     from whybox.methods.kernel_shap import KernelShap
 
-    budget = max(10_000, 200 * len(problem.players))
+    budget = max(4_000, 100 * len(problem.players))
     truth = KernelShap(budget=budget).fit(problem).explain(batch)
     # The reference's own noise adds to the distance, in squares.
     noise = 0.0 if truth.std_errors is None else _total(truth.std_errors)

@@ -73,7 +73,7 @@ class Trainer:
     def _lightgbm(self, rows: Table, target: Floats, held_out: Bools, earlier: Any) -> Any:
         import lightgbm
 
-        # On small tables LightGBM's threads only wait for each other, for minutes if cores are busy.
+        # On small tables LightGBM's threads only wait on each other, for long if cores are busy.
         threads = self.n_jobs if rows.matrix.size > THREADED_CELLS else 1
         params = LIGHTGBM | {"seed": self.seed % 2**31, "num_threads": threads}
         categories = np.flatnonzero(rows.schema.is_category).tolist()
