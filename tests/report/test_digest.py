@@ -47,7 +47,7 @@ def test_the_finding(e):
         "These predictions depend most on x1, x3 and x2.",
         "They carry 90% of the effect of all 4 features.",
         "The effects are estimates, with a sampling error of 10% of their size.",
-        "500 of 5,000 rows cannot be relied on.",
+        "For 500 of 5,000 rows, the effects are not reliable.",
     ]
     assert (
         wording.headline(Digest.of(explanation([[0, 1]]))) == "This prediction depends most on x1."

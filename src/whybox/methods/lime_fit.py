@@ -123,7 +123,7 @@ def _sizes(keys: Floats, is_slope: Bools, starts: Ints) -> tuple[Floats, int]:
     kept[np.argsort(-sizes, kind="stable")[samples // 2 :]] = False
     # A term with all its bins fitted shares one parameter with the intercept.
     whole = np.logical_and.reduceat(kept | (sizes == 0), starts[:-1]) & ~is_slope
-    return np.where(kept, sizes, np.inf), kept.sum() - whole.sum()
+    return np.where(kept, sizes, np.inf), int(kept.sum() - whole.sum())
 
 
 def _limits(effects: Floats, shares: Floats, starts: Ints) -> Floats:

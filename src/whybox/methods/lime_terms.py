@@ -139,7 +139,8 @@ def _slope(background: Table, column: int) -> Slope | None:
     kind, values = background.schema.columns[column], background.matrix[:, column]
     if kind.is_category or not np.isfinite(values).all() or values.min() == values.max():
         return None
-    return Slope([column], values.mean(), values.std(), None if _is_continuous(kind) else values)
+    pool = None if _is_continuous(kind) else values
+    return Slope([column], float(values.mean()), float(values.std()), pool)
 
 
 def _group_terms(background: Table, columns: list[int]) -> list[Term]:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from whybox.core.errors import InputError
 from whybox.core.version import VERSION
-from whybox.evaluation.results import FAIL, PASS, Audit, Comparison, Judgement
+from whybox.evaluation.results import FAIL, PASS, Audit, Comparison
 from whybox.report import canvas
 from whybox.report.evaluation_plots import boxes, critical_difference, removal_curves
 from whybox.report.wording import count
@@ -20,21 +20,21 @@ SHOWN_CURVES = 2
 DOTS_AN_INCH = 130
 
 
-def contents(result: Judgement) -> dict[str, Any]:
+def contents(result: Audit | Comparison) -> dict[str, Any]:
     tables, figures = result.tables(), {}
     if isinstance(result, Audit):
         lines = result.scores.groupby(["model", "explainer"]).ngroups * 1.2
         figures["How well each row's features are ranked"] = _picture(
             partial(boxes, result.scores), canvas.height_for(lines)
         )
-    elif isinstance(result, Comparison):
+    else:
         tables["What each method needs and gives (declared, not measured)"] = result.properties
         for metric in result.curves["metric"].unique()[:SHOWN_CURVES]:
             draw = partial(removal_curves, result.curves, metric)
             figures[f"The {metric.replace('_', ' ')} curve of each explainer"] = _picture(draw, 3.6)
     with suppress(InputError):  # too few rows to rank
         ranking = result.ranking()
-        figures["Which differences are real"] = _picture(
+        figures["Who ranks best, row by row"] = _picture(
             partial(critical_difference, ranking), canvas.height_for(len(ranking.ranks) * 0.8 + 1)
         )
     return {
@@ -50,7 +50,7 @@ def contents(result: Judgement) -> dict[str, Any]:
     }
 
 
-def _headline(result: Judgement) -> str:
+def _headline(result: Audit | Comparison) -> str:
     total, failing = len(result.verdicts), len(result.failing())
     test = (
         "the check against a known truth"

@@ -62,7 +62,7 @@ def boxes(scores: pd.DataFrame, ax: Axes | None = None) -> Axes:
                 whiskerprops={"color": colours[truth]},
                 flierprops={"markersize": 2, "markeredgecolor": colours[truth]},
             )
-    ax.set_xlim(-1.05, 1.05)
+    ax.set(xlim=(-1.05, 1.05), xticks=np.linspace(-1, 1, 5))
     ax.axvline(0, color=NEUTRAL, linewidth=1, zorder=0)
     canvas.name_lines(ax, labels)
     canvas.legend(ax, {TRUTHS.get(name, name): Patch(color=colours[name]) for name in truths})

@@ -70,7 +70,7 @@ def _trends(e: Explanation, names: pd.Index) -> dict[str, str]:
         pairs = pd.DataFrame({"value": numbers, "effect": e.values[:, place]})
         correlation = pairs.corr("spearman", FEWEST_TREND_ROWS).iloc[0, 1]
         if ordered and abs(correlation) >= TREND:
-            trends[name] = f"higher values {'raise' if correlation > 0 else 'lower'} the score"
+            trends[name] = f"higher values tend to {'raise' if correlation > 0 else 'lower'} it"
     return trends
 
 

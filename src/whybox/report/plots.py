@@ -1,6 +1,7 @@
 """Plots of an explanation. Each draws on the axes given, or on a new figure, and returns them."""
 
 from numbers import Integral
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,8 @@ from whybox.report.rows import (
 KINDS = ("auto", "waterfall", "bar", "beeswarm", "dependence")
 MOST_POINTS = 3000  # rows in a scatter; more only overprint
 MOST_LEVELS = 15
-LOW_TO_HIGH = LinearSegmentedColormap.from_list("whybox", [LOWERS, "#c9a9d1", RAISES])
-LOW_TO_HIGH = LOW_TO_HIGH.with_extremes(bad=NEUTRAL)
+SHADES = [LOWERS, "#c9a9d1", RAISES]
+LOW_TO_HIGH = LinearSegmentedColormap.from_list("whybox", SHADES).with_extremes(bad=NEUTRAL)
 
 
 def plot(
@@ -87,18 +88,21 @@ def waterfall(e: Explanation, most: int, ax: Axes | None) -> Axes:
     lines = np.arange(len(values))
 
     ax = canvas.axes(ax, canvas.height_for(len(values) + 1))
+    ax.use_sticky_edges = False
     colours = np.where(lines >= len(labels), NEUTRAL, np.where(values > 0, RAISES, LOWERS))
     ax.barh(lines, values, 0.65, ends - values, color=colours)
     if (some := margins > 0).any():
         ax.errorbar(ends[some], lines[some], xerr=margins[some], fmt="none", color=INK, capsize=3)
     for line, value in enumerate(values):
-        text = number(value, "+") + (f" ± {margins[line]:.2g}" if margins[line] else "")
+        text = number(value, "+") + (
+            f" ± {number(margins[line], digits=2)}" if margins[line] else ""
+        )
         ax.text(1.02, line, text, va="center", transform=ax.get_yaxis_transform())
     ax.axvline(e.base_values[0] if chained else 0, color=NEUTRAL, linewidth=1, zorder=0)
     if chained:
         ax.vlines(ends[:-1], lines[:-1], lines[1:], NEUTRAL, linewidth=0.8, zorder=0)
         ax.axvline(e.predictions[0], color=INK, linewidth=1, linestyle="--", zorder=0)
-    ax.use_sticky_edges = False
+    ax.locator_params(axis="x", nbins=5)
     canvas.name_lines(ax, [*labels, *extras])
     canvas.describe(ax, _output(e) if chained else _effect(e), title=_row_title(e))
     return ax
@@ -155,6 +159,7 @@ def dependence(e: Explanation, feature: str | None, ax: Axes | None) -> Axes:
             if column.dtype.kind == "M"
             else numbers
         )
+        ax.tick_params(axis="x", labelrotation=30 * (column.dtype.kind == "M"))
         _mark_missing(ax, values[missing])
     else:
         xs = _spread_levels(ax, column)
@@ -185,7 +190,9 @@ def _row_title(e: Explanation) -> str:
         title += f", from a baseline of {number(e.base_values[0])}"
     else:
         title += "\nThese effects need not add up to the score"
-    return title + (f"\nNot reliable: {shorten(e.doubts[0], 70)}" if e.doubts[0] else "")
+    return title + (
+        "\n" + fill(f"Not reliable: {e.doubts[0]}", 45, max_lines=3) if e.doubts[0] else ""
+    )
 
 
 def _output(e: Explanation) -> str:
@@ -214,9 +221,8 @@ def _swarm(values: Floats) -> Floats:
 
 def _mark_missing(ax: Axes, values: Floats) -> None:
     if len(values):
-        style = {"marker": "x", "color": RAISES, "linestyle": "none", "alpha": 0.6}
-        edge = ax.get_yaxis_transform()
-        (marks,) = ax.plot(np.full(len(values), 0.015), values, transform=edge, **style)
+        edge = np.full(len(values), 0.015)
+        (marks,) = ax.plot(edge, values, "x", color=RAISES, transform=ax.get_yaxis_transform())
         canvas.legend(ax, {"missing": marks})
 
 

@@ -36,7 +36,7 @@ class Steps:
     def of(cls, e: Explanation, most: int) -> "Steps":
         order = np.argsort(-np.abs(e.values), axis=1, kind="stable")
         values, top = np.take_along_axis(e.values, order, axis=1), order[:, :most]
-        margins = np.zeros(top.shape)
+        margins: Floats = np.zeros(top.shape)
         if e.std_errors is not None:
             margins = Z95 * np.take_along_axis(e.std_errors, top, axis=1)
         residuals = None
@@ -134,9 +134,10 @@ def joined(*parts: pa.Array | str) -> pa.Array:
     return pc.binary_join_element_wise(*texts)
 
 
-def number(value: float, sign: str = "") -> str:
-    """Three significant figures, or all those of a whole part that has more."""
-    return f"{value:{sign},.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:{sign}.3g}"
+def number(value: float, sign: str = "", digits: int = 3) -> str:
+    """`digits` significant figures, or all those of a whole part that has more."""
+    whole = 10**digits - 0.5 <= abs(value) < 1e12
+    return f"{value:{sign},.0f}" if whole else f"{value:{sign}.{digits}g}"
 
 
 def shorten(text: object, most: int) -> str:

@@ -28,5 +28,5 @@ def to_shap(e: Explanation) -> Any:
         data=data,
         display_data=shown,
         feature_names=list(e.feature_names),
-        output_names=list(map(str, e.targets)) if e.values.ndim == 3 else None,
+        output_names=np.array(e.targets, str).tolist() if e.values.ndim == 3 else None,
     )

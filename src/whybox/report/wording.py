@@ -45,7 +45,9 @@ def finding(digest: Digest) -> list[str]:
             f"They carry {_percent(share)} of the effect of all {len(importance):,} features."
         )
     if digest.flagged:
-        flags = f"{digest.flagged:,} of {count(digest.rows, 'row')} cannot be relied on."
+        flags = (
+            f"For {digest.flagged:,} of {count(digest.rows, 'row')}, the effects are not reliable."
+        )
     else:
         flags = "No row is flagged as unreliable."
     return [*sentences, accuracy(digest), flags]
@@ -93,9 +95,10 @@ def meaning(digest: Digest) -> str:
             "An effect is the feature's share of the way from the baseline to the stand-in's "
             "score. What is left to the real score is shown as not explained."
         )
+    start = "the model's constant" if e.method == "ground_truth" else "the average score"
     return (
-        "An effect is the feature's share of the way from the baseline to the row's score. "
-        "The baseline and the effects add up to the score."
+        f"An effect is the feature's share of the way from a baseline, {start}, to the row's "
+        "score. The baseline and the effects add up to the score."
     )
 
 

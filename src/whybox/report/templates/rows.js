@@ -5,6 +5,7 @@ const PAGE_ROWS = 15;
 const SUMMARY_STEPS = 3;
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
+const mixedClasses = new Set(data.classes).size > 1;
 const opened = new Set([0]);
 let page = 0;
 
@@ -99,7 +100,7 @@ function tableRows(row) {
   ));
   const button = element("button", "", element("bdi", "", data.labels[row]));
   const scored = element("td", "number", score(row));
-  if (new Set(data.classes).size > 1) scored.append(element("div", "aside", data.classes[row]));
+  if (mixedClasses) scored.append(element("div", "aside", `class ${data.classes[row]}`));
   const line = element(
     "tr", "row",
     element("td", "", button),
@@ -149,6 +150,7 @@ function draw(toPage) {
 }
 
 for (const id of ["search", "order", "only-flagged"]) byId(id).oninput = () => draw(0);
+if (data.isLogOdds) byId("score").append(" (chance)");
 byId("previous").onclick = () => draw(page - 1);
 byId("next").onclick = () => draw(page + 1);
 byId("show-flagged")?.addEventListener("click", () => {
