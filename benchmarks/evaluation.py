@@ -16,6 +16,7 @@ from whybox.evaluation.removal import METRICS, TENTHS, removal_scores
 from whybox.evaluation.similarity import spearman_abs
 
 FEATURES = 30
+LOOP_ROWS = 20
 
 
 def run():
@@ -27,7 +28,7 @@ def removal_metrics(rows=100):
     y /= y.std()
     models = {
         "linear regression": LinearRegression(),
-        "LightGBM, 100 trees": LGBMRegressor(verbose=-1),
+        "LightGBM, 100 trees": LGBMRegressor(n_jobs=1, verbose=-1),
         "network, 100 units": MLPRegressor(early_stopping=True, random_state=0),
     }
     lines = [
@@ -37,7 +38,7 @@ def removal_metrics(rows=100):
     text = (
         f"The 18 keep and remove metrics on {rows} rows of {FEATURES} features. The loop calls the "
         "model once for each row, metric and fraction, with all resampled rows in that call. "
-        "The target is 10 times faster."
+        f"It is timed on {LOOP_ROWS} rows and scaled up. The target is 10 times faster."
     )
     return Result("Removal metrics", text, lines)
 
@@ -45,7 +46,8 @@ def removal_metrics(rows=100):
 def _removal_line(name, model, X, background, y):
     values = wb.explain(model, X, background[:100], method="lime").values
     ours = best_time(lambda: removal_scores(model, X, values, background, y=y, metrics=METRICS[2:]))
-    loop = best_time(lambda: _row_by_row(model, X, values, background), most=1)
+    few = X[:LOOP_ROWS], values[:LOOP_ROWS]
+    loop = best_time(lambda: _row_by_row(model, *few, background)) * len(X) / LOOP_ROWS
     return {
         "model": name,
         "whybox (s)": round(ours, 2),

@@ -208,6 +208,13 @@ def test_features_that_a_model_ignores_do_not_fail_an_estimate():
     assert scores["largest gap"].to_numpy() == pytest.approx(abs(noisy - truth).max(axis=1))
 
 
+def test_on_trees_only_features_that_act_alone_must_be_covered():
+    explainers = {"lpi": "lpi", "ten": lambda *arguments: ten_largest(exact(*arguments))}
+    checks = wb.audit(*CANCER, explainers, models="trees", n_rows=30).checks
+    assert checks["coverage"][0] == 1
+    assert checks["coverage"][1] < 0.5
+
+
 def test_a_method_is_judged_only_on_models_that_it_reads():
     models = {"linear": "linear", "forest": RandomForestRegressor(5, max_depth=3, random_state=0)}
     found = wb.audit(X, Y, ["tree", "additive"], models=models, n_rows=10)

@@ -29,11 +29,11 @@ def found():
 def test_verdicts_follow_faithfulness(found):
     verdicts = found.verdicts
     assert (
-        verdicts["score"]["exact"] > verdicts["score"]["noisy"] > 0 > verdicts["score"]["flipped"]
+        verdicts["score"]["exact"] > verdicts["score"]["noisy"] > 0.5 > verdicts["score"]["flipped"]
     )
     assert verdicts["verdict"][["exact", "flipped"]].tolist() == ["pass", "fail"]
-    assert found.failing(0) == ["flipped"]
-    assert found.finding.startswith("Most faithful by significant wins: exact, same.")
+    assert found.failing(0.5) == ["flipped"]
+    assert found.finding.count("the fewest significant losses: exact, same.") == 1
     assert set(found.ranking().ranks.index[:2]) == {"exact", "same"}
 
 

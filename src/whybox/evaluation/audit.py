@@ -12,14 +12,12 @@ from whybox.core.arrays import Floats
 from whybox.core.errors import InputError, UnsupportedModelError, listed
 from whybox.evaluation.checks import lowest, run_checks, weakness
 from whybox.evaluation.models import fit_models, named_models, needs_fitting, plain
-from whybox.evaluation.results import BASELINES, GLOBAL_WEIGHTS, PASS, RANDOM, Audit, grade
+from whybox.evaluation.results import BASELINES, PASS, Audit, grade
 from whybox.evaluation.similarity import MEASURES, Measure, cosine
-from whybox.evaluation.sources import Sources, attributions, is_precomputed, named, read_values
+from whybox.evaluation.sources import Sources, attributions, is_precomputed, named
 from whybox.evaluation.statistics import summarise
 from whybox.evaluation.subject import Options, Sample, Subject
-from whybox.methods.ground_truth import ground_truth
-
-ROUNDING = 1e-12  # below this share of its row's largest, a value is a zero with rounding error
+from whybox.evaluation.truths import Truths, without_rounding
 
 
 def audit(
@@ -77,7 +75,7 @@ def audit(
     record = Record({**MEASURES, **(measures or {})})
     for name, model in models.items():
         subject = Subject.of(model, sample, background, options).against_runner_up()
-        record.add(name, subject, explainers, _truths(name, subject, truths))
+        record.add(name, subject, explainers, Truths.of(name, subject, truths))
     scores, checks = record.tables(list(explainers))
     return Audit(
         scores=scores,
@@ -102,12 +100,11 @@ class Record:
     refusals: dict[str, UnsupportedModelError] = field(default_factory=dict)
 
     def add(
-        self, model: str, subject: Subject, explainers: Mapping[str, Any], truths: dict[str, Floats]
+        self, model: str, subject: Subject, explainers: Mapping[str, Any], truths: Truths
     ) -> None:
         rows = len(subject.table)
         self.notes.append(f"{model}: the {subject.describe()}, on {rows:,} rows.")
-        centred = list(truths.values())[-1]
-        if not centred.any():
+        if not truths.main.any():
             self.notes.append(f"{model} uses no feature, so no explainer is judged on it.")
             return
         found = {}
@@ -115,8 +112,8 @@ class Record:
             found[name] = values
             line = {"model": model, "explainer": name, **_against_nearest(values, truths)}
             self.checks.append({**line, "seconds": seconds})
-        for name, values in (found | _baselines(centred, subject)).items():
-            for kind, truth in truths.items():
+        for name, values in (found | truths.baselines(subject)).items():
+            for kind, truth in truths.by_name.items():
                 keys = {"model": model, "explainer": name, "truth": kind}
                 scores = {key: measure(values, truth) for key, measure in self.measures.items()}
                 self.scores.append(pd.DataFrame({**keys, "row": subject.sample.index, **scores}))
@@ -143,74 +140,20 @@ class Record:
                 self.notes.append(f"{name} was not judged on {model}: {refusal}")
                 continue
             seconds = np.nan if is_precomputed(source) else time.perf_counter() - start
-            yield name, _without_rounding(values), seconds
+            yield name, without_rounding(values), seconds
 
 
-def _truths(name: str, subject: Subject, own: Mapping[str, Any] | None) -> dict[str, Floats]:
-    if own:
-        found = {kind: attributions(kind, source, subject)[0] for kind, source in own.items()}
-    else:
-        found = _known_truths(name, subject)
-    return {kind: _without_rounding(values) for kind, values in found.items()}
-
-
-def _known_truths(name: str, subject: Subject) -> dict[str, Floats]:
-    try:
-        mias = ground_truth(
-            subject.estimator,
-            subject.rows,
-            target=None if subject.rivals is None else "all",
-            categorical=subject.options.categorical,
-        )
-    except UnsupportedModelError:
-        try:
-            return {"centred": attributions(name, "tree", subject)[0]}
-        except UnsupportedModelError as refusal:
-            raise UnsupportedModelError(
-                f"The model {name!r} is neither additive nor made of readable trees, so its true "
-                "attributions are unknown. Use whybox.compare, which needs no truth."
-            ) from refusal
-    centred, _ = attributions(name, "additive", subject)
-    return {"mias": read_values(name, mias, subject), "centred": centred}
-
-
-def _without_rounding(values: Floats) -> Floats:
-    """Ranks would otherwise order the features that a model ignores by their rounding errors."""
-    sizes = np.abs(values)
-    return np.where(sizes < ROUNDING * sizes.max(axis=1, keepdims=True), 0, values)
-
-
-def _baselines(truth: Floats, subject: Subject) -> dict[str, Floats]:
-    """Noise of the truth's size; and for all rows one vector, a linear model's scaled weights."""
-    noise = np.random.default_rng([subject.options.seed, 1]).normal(size=truth.shape)
-    terms, columns = pd.DataFrame(truth), pd.DataFrame(subject.table.matrix)
-    falls = ((terms - terms.mean()) * (columns - columns.mean())).sum() < 0
-    weights = np.where(falls, -1, 1) * truth.std(axis=0)
-    return {
-        RANDOM: noise * np.sqrt(np.mean(truth**2)),
-        GLOBAL_WEIGHTS: np.broadcast_to(weights, truth.shape),
-    }
-
-
-def _against_nearest(values: Floats, truths: dict[str, Floats]) -> dict[str, Any]:
+def _against_nearest(values: Floats, truths: Truths) -> dict[str, Any]:
     """Centred and uncentred terms are both right, so the one that an explainer aims at counts."""
-    checks = {kind: run_checks(values, truth) for kind, truth in truths.items()}
-
-    def nearness(kind: str) -> float:
-        # A wrong sign or scale must not hide which truth the values come from.
-        return np.nan_to_num(np.abs(cosine(values, truths[kind]))).sum()
-
+    known = truths.by_name
+    checks = {kind: run_checks(values, truth, truths.idle) for kind, truth in known.items()}
     passing = [kind for kind in checks if lowest(checks[kind]) >= PASS]
-    kind = max(reversed(passing or list(checks)), key=nearness)
+    # By absolute cosine, so that a wrong sign or scale does not hide where the values come from.
+    kind = max(reversed(passing or known), key=lambda k: np.nansum(abs(cosine(values, known[k]))))
     score = lowest(checks[kind])
-    reason = "" if passing else weakness(checks[kind], values, truths[kind])
-    return {
-        "truth": kind,
-        **checks[kind],
-        "score": score,
-        "verdict": grade(score),
-        "reason": reason,
-    }
+    reason = "" if passing else weakness(checks[kind], values, known[kind])
+    verdict = {"score": score, "verdict": grade(score), "reason": reason}
+    return {"truth": kind, **checks[kind], **verdict}
 
 
 def _verdicts(checks: pd.DataFrame) -> pd.DataFrame:

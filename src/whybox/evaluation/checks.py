@@ -13,14 +13,14 @@ CHECKS = ("ranking", "direction", "scale", "coverage")
 NEGLIGIBLE = 0.002  # the share of a row's true effect that may be reported as zero
 
 
-def run_checks(values: Floats, truth: Floats) -> dict[str, float]:
-    """A check that the truth leaves undefined on every row is NaN."""
+def run_checks(values: Floats, truth: Floats, idle: Bools | bool) -> dict[str, float]:
+    """`idle` values may be zero. A check that the truth leaves undefined on every row is NaN."""
     values = np.where(np.isfinite(values).all(axis=1, keepdims=True), values, 0)
     sizes, true_sizes = np.abs(values), np.abs(truth)
     has_effect = true_sizes.any(axis=1)
     # Ties, as among features that a model ignores, put a correlation of 1 out of reach.
     reachable = spearman_abs(np.sort(sizes), np.sort(true_sizes))
-    dropped = np.where(values == 0, true_sizes, 0).sum(axis=1)
+    dropped = np.where((values == 0) & np.logical_not(idle), true_sizes, 0).sum(axis=1)
     ratio = _size_ratio(values, truth)
     return {
         "ranking": _mean(spearman_abs(values, truth) / reachable, np.ptp(true_sizes, axis=1) > 0),

@@ -156,12 +156,11 @@ def _verdict(
     main = [metric for metric in METRICS if metric in merits[name]]
     # One row's share of an accuracy is mostly the luck of its label.
     by_row = [metric for metric in main if not metric.endswith("absolute")] or main
-    outcomes = np.sign(_lead(merits[name][by_row], merits[RANDOM][by_row]))
-    outcomes = np.nan_to_num(outcomes, nan=-1)
-    score = outcomes.sum() / max(1, np.count_nonzero(outcomes))
+    leads = _lead(merits[name][by_row], merits[RANDOM][by_row])
+    score = (leads > 0).sum() / max(1, np.count_nonzero(leads))  # an undefined row is lost
     decided = tests[tests["metric"].isin(main) & (tests["second"] != RANDOM)]
     winners = decided["winner"][(decided["first"] == name) | (decided["second"] == name)]
-    reason = f"it beats a random order in only {(1 + score) / 2:.0%} of the cases that differ"
+    reason = f"it beats a random order in only {score:.0%} of the cases that differ; chance is 50%"
     return {
         "score": score,
         "verdict": grade(score),

@@ -109,7 +109,7 @@ class Audit(Judgement):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Judgement):
-    """Explainers side by side. A score is the net share of rows won against a random order."""
+    """Explainers side by side. A score is the share of cases won against a random order."""
 
     curves: pd.DataFrame  # explainer, metric, fraction, value
     tests: pd.DataFrame  # paired t-tests, for each metric and pair of explainers
@@ -122,11 +122,12 @@ class Comparison(Judgement):
         """The verdicts, and who leads, in plain words."""
         if len(self.verdicts) == 1:
             return super().finding
-        net = self.verdicts["wins"] - self.verdicts["losses"]
-        leaders = net.index[net == net.max()]
-        if len(leaders) == len(net):
+        losses = self.verdicts["losses"]
+        leaders = losses.index[losses == losses.min()]
+        if len(leaders) == len(losses):
             return f"No explainer is significantly more faithful overall. {super().finding}"
-        return f"Most faithful by significant wins: {', '.join(leaders)}. {super().finding}"
+        names = ", ".join(leaders)
+        return f"Most faithful, with the fewest significant losses: {names}. {super().finding}"
 
     def tables(self) -> dict[str, pd.DataFrame]:
         main = self.summary[self.summary["metric"].isin(METRICS)]
