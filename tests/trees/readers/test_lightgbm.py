@@ -103,6 +103,8 @@ def test_an_integer_array_is_rounded_to_float32_and_a_frame_is_not():
 
 
 def test_arrow_with_nulls():
+    if lightgbm.__version__.startswith("4.6."):
+        pytest.importorskip("cffi")  # which that version needs for Arrow
     X, y = numeric(missing=0.1)
     frame = pd.DataFrame(X, columns=list("abcd"))
     booster = regressor().fit(frame, y).booster_

@@ -132,10 +132,16 @@ def test_categories_and_covers(one_hot):
 
 def test_levels_in_another_order():
     X, y = categorical()
-    X["town"] = X["town"].cat.rename_categories({"Bern": "Zürich"})
     model = regressor(enable_categorical=True).fit(X, y)
     for name in ("town", "shop"):
-        X[name] = X[name].cat.reorder_categories(X[name].cat.categories[::-1])
+        X[name] = X[name].cat.reorder_categories(X[name].cat.categories.tolist()[::-1])
+    assert_exact(model, model.predict, X, FLOAT32)
+
+
+def test_levels_beyond_ascii():
+    X, y = categorical()
+    X["town"] = X["town"].cat.rename_categories(["Tromsø", "Zürich", "Rīga", "Lima", "Київ"])
+    model = regressor(enable_categorical=True).fit(X, y)
     assert_exact(model, model.predict, X, FLOAT32)
 
 
@@ -181,6 +187,8 @@ def test_nullable_boolean_and_polars_columns():
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "uint16", "int32", "uint32"])
 def test_levels_at_the_top_of_their_type(dtype):
+    if VERSION in ((3, 1), (3, 2)) and dtype in ("uint16", "uint32"):
+        pytest.skip("XGBoost 3.1 and 3.2 cannot fit on these.")
     X, y = categorical()
     levels = np.iinfo(dtype).max - np.arange(5, dtype=dtype)
     X["town"] = X["town"].cat.rename_categories(levels)

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from whybox.core.arrays import Bools, Floats, Ints
 from whybox.core.libraries import LOG_LINKS
@@ -45,13 +46,20 @@ class XgboostEncoder:
 
     def encode(self, inputs: Any, columns: Ints) -> Floats:
         table = as_table(inputs)
-        coders = {j: partial(level_codes, self.levels.get(j)) for j in category_columns(table)}
+        coders = {j: partial(_recode, self.levels.get(j)) for j in category_columns(table)}
         matrix = numbers(table, columns, np.float32, coders, absent=np.nan)
         if not np.isnan(self.missing):
             matrix[matrix == self.missing] = np.nan
         categories = np.flatnonzero(self.is_category[columns])
         matrix[:, categories] = np.floor(matrix[:, categories])
         return matrix
+
+
+def _recode(levels: Levels | None, values: pd.Series) -> Floats:
+    """XGBoost 3.1 and 3.2 garble text beyond ASCII, and then take only the levels of training."""
+    own = values.array.categories.tolist()
+    garbled = levels and any(level not in levels and not str(level).isascii() for level in own)
+    return level_codes(None if garbled else levels, values)
 
 
 def parse(final: Any) -> Parsed:
@@ -155,7 +163,10 @@ def _levels(model: dict[str, Any]) -> dict[int, Levels]:
         values = np.asarray(stored["values"])
         if len(values) and "offsets" in stored:
             text = values.astype(np.int8).tobytes()
-            names = [text[start:stop].decode() for start, stop in pairwise(stored["offsets"])]
+            names = [
+                text[start:stop].decode(errors="replace")
+                for start, stop in pairwise(stored["offsets"])
+            ]
             levels[column] = codes_of(names)
         elif len(values):
             levels[column] = codes_of(values.astype(UNSIGNED.get(stored["type"], int)).tolist())
