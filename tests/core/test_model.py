@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from catboost import CatBoostClassifier
+from catboost import CatBoostClassifier, CatBoostRanker, CatBoostRegressor, sum_models
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy.special import expit, logit
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
@@ -73,6 +73,20 @@ def test_log_links_are_named(model):
     scale, scores = scores_of(model.fit(X, Y + 1))
     assert scale == "log"
     np.testing.assert_allclose(np.exp(scores), model.predict(X), rtol=1e-5)
+
+
+def test_two_margins_give_their_difference():
+    model = LGBMClassifier(objective="multiclass", num_class=2, n_estimators=3, verbose=-1)
+    booster = model.fit(X, Y).booster_
+    np.testing.assert_allclose(expit(scores_of(booster)[1]), booster.predict(X)[:, 1])
+
+
+def test_catboost_rankers_and_sums_of_models():
+    quiet = {"verbose": 0, "allow_writing_files": False}
+    ranker = CatBoostRanker(3, **quiet).fit(X, Y, group_id=np.arange(len(X)) // 10)
+    summed = sum_models([CatBoostRegressor(3, **quiet).fit(X, Y)] * 2)
+    for model in (ranker, summed):
+        np.testing.assert_allclose(scores_of(model)[1], model.predict(X))
 
 
 def test_log_odds_of_certain_predictions_are_clipped_and_say_so():

@@ -43,6 +43,11 @@ def test_pandas_comes_back_unchanged():
     pd.testing.assert_frame_equal(Table.of(frame).native(), frame, check_exact=True)
 
 
+def test_sparse_columns_come_back_unchanged():
+    frame = pd.DataFrame({"a": [0.0, 1.5], "b": [0, 2]}).apply(pd.arrays.SparseArray, fill_value=0)
+    pd.testing.assert_frame_equal(Table.of(frame).native(), frame)
+
+
 def test_later_rows_leave_earlier_codes_valid():
     frame = mixed_frame()
     first = Table.of(frame.iloc[[2]])

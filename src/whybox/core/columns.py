@@ -119,7 +119,7 @@ class Numbers:
     @property
     def storage(self) -> np.dtype:
         """The NumPy type of the values, also under a nullable dtype."""
-        return getattr(self.dtype, "numpy_dtype", self.dtype)
+        return _storage(self.dtype)
 
     @property
     def is_category(self) -> bool:
@@ -148,9 +148,10 @@ class Numbers:
             values[huge] = self.wide.decode(numbers[huge])
         if isinstance(self.dtype, np.dtype):
             return values
-        nullable = pd.array(values, dtype=self.dtype)
-        nullable[np.isnan(numbers)] = pd.NA
-        return nullable
+        typed = pd.array(values, dtype=self.dtype)
+        if not isinstance(self.dtype, pd.SparseDtype):
+            typed[np.isnan(numbers)] = pd.NA
+        return typed
 
     def _as_numbers(self, values: pd.Series) -> pd.Series:
         values = values.astype(object)
@@ -161,7 +162,7 @@ class Numbers:
 
     def _widened(self, values: pd.Series) -> "Numbers":
         """This column with a dtype that also holds `values`."""
-        common = np.result_type(self.storage, getattr(values.dtype, "numpy_dtype", values.dtype))
+        common = np.result_type(self.storage, _storage(values.dtype))
         if common == self.storage and not isinstance(self.dtype, np.dtype):
             return self
         if common.kind in "biu" and values.hasnans:
@@ -188,6 +189,12 @@ def column_for(label: Hashable, values: pd.Series, categorical: bool) -> Column:
     if not categorical and (held in NUMERIC or types.is_numeric_dtype(dtype)):
         return Numbers(label, dtype)
     return Categories(label, dtype, ())
+
+
+def _storage(dtype: Any) -> np.dtype:
+    return (
+        dtype.subtype if isinstance(dtype, pd.SparseDtype) else getattr(dtype, "numpy_dtype", dtype)
+    )
 
 
 def _bare(values: pd.Series) -> Any:

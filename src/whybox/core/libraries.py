@@ -118,7 +118,11 @@ def _lightgbm_margin(final: Any, divisor: int, inputs: Any) -> Floats:
 
 
 def _catboost(final: Any) -> Offer:
-    loss = final.get_all_params()["loss_function"].partition(":")[0]
+    if type(final).__name__ == "CatBoostRanker":
+        return Offer({"prediction": final.predict}, None)
+    # A sum of models has no settings of its own.
+    settings = json.loads(dict(final.get_metadata()).get("params", "{}"))
+    loss = settings.get("loss_function", {}).get("type", "")
     classes = classes_of(final)
     margin = partial(final.predict, prediction_type="RawFormulaVal")
     if loss in ("Logloss", "CrossEntropy"):

@@ -205,4 +205,6 @@ def _storable(values: pd.Series) -> Any:
     """Parquet has one type a column, so one that mixes text and numbers is stored as text."""
     if values.dtype == object and pd.api.types.infer_dtype(values) in ("mixed", "mixed-integer"):
         values = values.astype("string")
+    if isinstance(values.dtype, pd.SparseDtype):
+        return values.to_numpy()
     return values.array
