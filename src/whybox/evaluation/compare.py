@@ -157,7 +157,7 @@ def _verdict(
     # One row's share of an accuracy is mostly the luck of its label.
     by_row = [metric for metric in main if not metric.endswith("absolute")] or main
     leads = _lead(merits[name][by_row], merits[RANDOM][by_row])
-    score = (leads > 0).sum() / max(1, np.count_nonzero(leads))  # an undefined row is lost
+    score = (leads > 0).sum() / max(1, int(np.count_nonzero(leads)))  # an undefined row is lost
     decided = tests[tests["metric"].isin(main) & (tests["second"] != RANDOM)]
     winners = decided["winner"][(decided["first"] == name) | (decided["second"] == name)]
     reason = f"it beats a random order in only {score:.0%} of the cases that differ; chance is 50%"

@@ -5,7 +5,6 @@ Deletion and preservation follow Rahnama et al.; keep and remove follow Lundberg
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -49,7 +48,8 @@ class Metric:
         """Over percent for a change; else over fractions, and signed so that higher is better."""
         if self.reads == "change":
             return np.asarray(np.trapezoid(curves, PERCENTS))
-        return np.trapezoid(curves, TENTHS) * (self.sign or 1) * (1 if self.keeps else -1)
+        direction = (self.sign or 1) * (1 if self.keeps else -1)
+        return direction * np.asarray(np.trapezoid(curves, TENTHS))
 
 
 DEFINITIONS = {
@@ -82,7 +82,7 @@ class Remover:
     def __init__(
         self, subject: Subject, y: Any, metrics: Sequence[str], hidings: Sequence[str], draws: int
     ) -> None:
-        if not isinstance(draws, Integral) or draws < 1:
+        if not isinstance(draws, int | np.integer) or draws < 1:
             raise InputError(f"draws={draws!r} cannot be used. Give a count of background rows.")
         self.draws = min(draws, len(subject.reference))
         self.subject = subject
@@ -159,20 +159,23 @@ class Remover:
 
     def _hidden(self, hiding: str, rows: Ints, keep: Bools) -> Floats:
         """Scores under (rows, masks, features) masks. Metrics share many, which are scored once."""
-        owners = np.repeat(rows, keep.shape[1])
-        masks = keep.reshape(len(owners), -1)
+        masks = keep.reshape(-1, keep.shape[2])
+        # With nothing kept all rows are alike, and with everything kept the score is known.
+        owners = np.where(masks.any(axis=1), np.repeat(rows, keep.shape[1]), rows[0])
         keys = np.hstack([owners[:, None].view(np.uint8), np.packbits(masks, axis=1)])
         _, first, again = np.unique(
             keys.view(f"V{keys.shape[1]}").ravel(), return_index=True, return_inverse=True
         )
+        owners, masks = owners[first], masks[first]
+        scores = self.subject.scores[owners]
+        unknown = np.flatnonzero(~masks.all(axis=1))
         step = max(1, self.score.batch_rows // (self.draws if hiding == "resample" else 1))
-        scores = []
-        for part in np.split(first, range(step, len(first), step)):
+        for start in range(0, len(unknown), step):
+            part = unknown[start : start + step]
             own, kept = self.subject.table.matrix[owners[part]], masks[part]
             mixed = masked_rows(own[:, None], self.fillers[hiding](own, kept), kept[:, None])
-            scored = self.score(mixed)
-            scores.append(scored.reshape(len(part), -1, scored.shape[1]).mean(axis=1))
-        return np.concatenate(scores)[again].reshape(*keep.shape[:2], -1)
+            scores[part] = self.score(mixed).reshape(len(part), -1, scores.shape[1]).mean(axis=1)
+        return scores[again].reshape(*keep.shape[:2], -1)
 
 
 def removal_scores(

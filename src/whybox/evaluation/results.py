@@ -76,6 +76,10 @@ class Judgement(ABC):
     def tables(self) -> dict[str, pd.DataFrame]:
         """The main figures, laid out for reading, by title."""
 
+    @abstractmethod
+    def ranking(self) -> Ranking:
+        """Which explainers and baselines differ significantly in rank."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit(Judgement):

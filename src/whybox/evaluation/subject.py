@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -28,9 +27,9 @@ class Sample:
     @classmethod
     def draw(cls, X: Any, n_rows: int | None, seed: int) -> "Sample":
         """`n_rows` rows at random, in their order; all rows if there are no more."""
-        if n_rows is not None and (not isinstance(n_rows, Integral) or n_rows < 1):
+        if n_rows is not None and (not isinstance(n_rows, int | np.integer) or n_rows < 1):
             raise InputError(f"n_rows={n_rows!r} cannot be used. Give a count, or None for all.")
-        if not isinstance(seed, Integral) or seed < 0:
+        if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"seed={seed!r} cannot be used. Give a whole number from 0.")
         frame = to_pandas(X)
         places = np.random.default_rng(seed).permutation(len(frame))[:n_rows]
