@@ -39,7 +39,7 @@ Fields = dict[str, list[str]]  # each key's text, once for every tree that has i
 
 @dataclass(frozen=True, eq=False)
 class LightGbmEncoder:
-    levels: list[Levels] | None  # of a frame's category columns, in the order in which they come
+    levels: list[Levels]  # of a frame's category columns, in the order in which they come
     is_category: Bools
     zero_is_missing: Bools
     exact_kinds: str  # the kinds of array that are not cast to float32
@@ -47,8 +47,8 @@ class LightGbmEncoder:
     def encode(self, inputs: Any, columns: Ints) -> Floats:
         table = as_table(inputs)
         places = category_columns(table)
-        levels = self.levels or [None] * len(places)
-        coders = {j: partial(level_codes, known) for j, known in zip(places, levels, strict=False)}
+        levels = dict(zip(places, self.levels, strict=False))  # none if it was fitted on an array
+        coders = {place: partial(level_codes, levels.get(place)) for place in places}
         rounds = isinstance(table, np.ndarray) and table.dtype.kind not in self.exact_kinds
         matrix = numbers(table, columns, np.float32 if rounds else np.float64, coders)
         categories = np.flatnonzero(self.is_category[columns])
@@ -72,9 +72,8 @@ def parse(final: Any) -> Parsed:
     n_features = booster.num_feature()
     splits = _Splits.of(fields)
     nodes = _nodes(fields, splits, trees // outputs if "average_output" in fields else 1)
-    known = booster.pandas_categorical
     encoder = LightGbmEncoder(
-        levels=None if known is None else [codes_of(levels) for levels in known],
+        levels=[codes_of(levels) for levels in booster.pandas_categorical or ()],
         is_category=splits.features_where(splits.is_category, n_features),
         zero_is_missing=_zero_is_missing(splits, n_features),
         exact_kinds="f" if final is booster else "fO",  # the estimators convert objects first

@@ -33,7 +33,7 @@ class SklearnEncoder:
 
     @classmethod
     def of(cls, final: Any, dtype: type) -> "SklearnEncoder":
-        columns = np.flatnonzero(getattr(final, "is_categorical_", None))
+        columns = np.flatnonzero(getattr(final, "is_categorical_", ()))  # or None: no columns
         return cls(dtype, columns, final._preprocessor if len(columns) else None)
 
     def encode(self, inputs: Any, columns: Ints) -> Floats:
@@ -106,7 +106,7 @@ def _nodes(trees: Sequence[Any], weight: float) -> Nodes:
     records = [state["nodes"] for state in states]
     value = np.concatenate([state["values"] for state in states])
     threshold = _joined(records, "threshold")
-    categories = np.empty((2, 0), np.intp)
+    categories: Ints = np.empty((2, 0), np.intp)
     if getattr(trees[0], "is_categorical_", None) is not None:
         kind = _joined(records, "split_kind")
         threshold[kind > 0] = np.nan
