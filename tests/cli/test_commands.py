@@ -92,3 +92,9 @@ def test_demo(whybox):
     verdicts = {line.split()[0]: line.split() for line in printed.splitlines() if line.strip()}
     assert "pass" in verdicts["kernel"] and "fail" in verdicts["columns"]
     assert "body mass index" in Path("demo.html").read_text(encoding="utf-8")
+
+
+def test_reproduce(whybox):
+    printed = whybox("reproduce mias --quick --only motivating --jobs 1 --out study")
+    assert Path("study/index.html").exists() and "index.html" in printed
+    assert "table3" in whybox.error("reproduce mias --quick --only none --out study")

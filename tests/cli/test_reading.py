@@ -198,3 +198,9 @@ def test_limits(monkeypatch):
         opened("rows.xlsx")
     with pytest.raises(InputError, match="over 1 levels"):
         opened("rows.parquet", categorical=["city"])
+
+
+def test_a_wide_file_fits_the_readers_memory():
+    names = [f"x{j}" for j in range(6000)]
+    Path("rows.csv").write_text(f"{','.join(names)}\n" * 2)
+    assert len(next(grids.open_csv(Path("rows.csv"), Notation()).tables(names, 10))) == 1

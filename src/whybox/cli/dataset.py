@@ -131,9 +131,8 @@ def open_dataset(inputs: Inputs, model: Any) -> Dataset:
     if background is not None:
         files.insert(0, _background(open_source(background, notation), features, outcomes))
     readers = _settle(files, surveys)
-    notes = [
-        note for each in (*(file for file, _ in files), *surveys.values()) for note in each.notes
-    ]
+    notes = [note for file, _ in files for note in file.notes]
+    notes += [note for survey in surveys.values() for note in survey.notes]
     if left := [n for n in source.schema.names if n not in {*unwanted, *features.values()}]:
         notes.insert(0, f"Left out {listed(left)}, which the model does not take.")
     reference = None if background is None else Rows(*files[0], readers, ())
@@ -249,7 +248,7 @@ def _remedy(kind: pa.DataType) -> str:
     if pa.types.is_temporal(kind):
         return (
             "which is not a date such as 2024-01-31. Mend it, or pass --date-format "
-            "(such as '%d/%m/%Y') or --drop"
+            "(such as '%d/%m/%Y') or --categorical (for a column of labels)"
         )
     if kind == cells.BOOLEAN:
         return "which is neither true nor false. Mend it, or name it with --missing"

@@ -66,8 +66,8 @@ def _inner(model: Any) -> Any:
     if "sklearn" not in library_of(model) or hasattr(model, "steps"):
         return model
     for name in ("best_estimator_", "regressor_", "estimator_", "_preprocessor"):
-        if hasattr(inner := getattr(model, name, None), "n_features_in_"):
-            return _inner(inner) if inner.n_features_in_ == width_of(model) else None
+        if width_of(inner := getattr(model, name, None)):
+            return _inner(inner) if width_of(inner) == width_of(model) else None
     for name in ("calibrated_classifiers_", "estimators_"):
         if isinstance(members := getattr(model, name, None), list) and members:
             first = members[0].estimator if name.startswith("calibrated") else members[0]
@@ -91,7 +91,9 @@ def _by_branch(model: Any, columns: Sequence[str], wordy: Callable[[], set[str]]
     names = np.array(columns, dtype=object)
     for label, branch, _ in model.transformers_:
         taken = names[model._transformer_to_input_indices[label]].tolist()
-        if taken and not isinstance(branch, str):
+        if branch == "drop":  # any text will do
+            found = dict.fromkeys(taken if label == "remainder" else (), TEXT) | found
+        elif taken:
             found = expected_by(branch, taken, wordy) | found
     return found
 
@@ -110,10 +112,10 @@ def _xgboost(model: Any, columns: Sequence[str]) -> ByColumn:
     if booster.feature_names is None:  # trained on an array, where categories are their codes
         return found
     places = [j for j, kind in enumerate(booster.feature_types or ()) if kind == "c"]
-    recorded = []
+    recorded: list[Any] = []
     if places and hasattr(booster, "get_categories"):  # since XGBoost 3.1
         categories = booster.get_categories(export_to_arrow=True)
-        recorded = [] if categories.empty() else categories.to_arrow()
+        recorded: list[Any] = [] if categories.empty() else categories.to_arrow()
     for j in places:
         found[columns[j]] = (
             Expected("category", tuple(recorded[j][1].to_pylist()))

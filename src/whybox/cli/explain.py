@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -160,15 +161,28 @@ def _deliver(explanations: Iterator[Explanation], job: Job, outputs: Outputs) ->
     digest = Digest()
     with ExitStack() as stack:
         write = stack.enter_context(explanations_to(outputs.table)) if outputs.table else None
-        for explanation in explanations:
+
+        def keep(explanation: Explanation) -> None:
             digest.add(explanation)
             if write:
                 write(explanation, job.reasons.columns(explanation) if job.reasons else {})
+
+        _one_step_behind(keep, explanations)
         if outputs.report:
             from whybox.report.html import write_report
 
             write_report(digest, outputs.report)
     return digest
+
+
+def _one_step_behind(keep: Callable[[Explanation], None], parts: Iterator[Explanation]) -> None:
+    """Keep each part on another thread, while the next is being computed."""
+    with ThreadPoolExecutor(1) as pool:
+        kept = pool.submit(keep, next(parts))
+        for part in parts:
+            kept.result()
+            kept = pool.submit(keep, part)
+        kept.result()
 
 
 @contextmanager

@@ -19,9 +19,11 @@ HEAD_ROWS = 30  # the header is looked for among these
 MOST_WORKBOOK_CELLS = 20_000_000  # a sheet is held whole
 NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
 TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
-OFFLINE: dict[str, Any] = {
+DUCKDB: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
+    "temp_directory": "",
+    "threads": 1,
 }
 
 # Batches of about so many rows. An empty cell is "", and one past the end of its row is null.
@@ -114,9 +116,12 @@ def _csv_cells(path: Path, notation: Notation, size: int) -> Iterator[pa.RecordB
             null_padding = true, nullstr = '\x01', parallel = false, hive_partitioning = false
         )"""
     try:
-        with duckdb.connect(config=OFFLINE) as connection:
-            connection.execute("SET threads = 1; SET enable_progress_bar = false")
-            yield from connection.sql(query).to_arrow_reader(size)
+        with duckdb.connect(config=DUCKDB) as connection:
+            connection.execute("SET enable_progress_bar = false")
+            relation = connection.sql(query)
+            # Without a limit, DuckDB keeps all that it has read.
+            connection.execute(f"SET memory_limit = '{192 + len(relation.columns) // 4}MB'")
+            yield from relation.to_arrow_reader(size)
     except (duckdb.Error, OSError, pa.ArrowException) as error:
         raise InputError(f"{path} cannot be read as CSV: {_csv_fault(str(error))}.") from error
 

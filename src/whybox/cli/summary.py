@@ -31,6 +31,6 @@ def show_judgement(result: "Judgement") -> None:
     say()
     for title, table in result.tables().items():
         say(title)
-        show_table(table.reset_index())
+        show_table(table.drop(columns="verdict", errors="ignore").reset_index())  # said above
     for note in result.notes:
         say(note, "dim")

@@ -1,5 +1,6 @@
 """What the commands print. Results go to stdout; progress goes to stderr, and only a terminal."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -27,15 +28,15 @@ def say_notes(notes: Iterable[str]) -> None:
 
 def show_bars(sizes: pd.Series, heading: str) -> None:
     """One bar a feature, with its sign if it has one."""
-    console = Console()
-    block = "#" if console.options.ascii_only else "█"
+    block = "#" if Console().options.ascii_only else "█"
     names = Column("feature", max_width=40, overflow="fold")
     table = _table(names, Column(heading, justify="right"), Column(""))
     longest = sizes.abs().max() or 1
+    digits = max(0, 3 - math.floor(math.log10(longest)))
     for name, size in sizes.items():
         bar = Text(block * round(BAR_WIDTH * abs(size) / longest), "cyan" if size > 0 else "red")
-        table.add_row(Text(visible(str(name))), f"{size:.4g}", bar)
-    console.print(table)
+        table.add_row(Text(visible(str(name))), f"{size:.{digits}f}", bar)
+    _print(table)
 
 
 def show_table(frame: pd.DataFrame) -> None:
@@ -50,7 +51,7 @@ def show_table(frame: pd.DataFrame) -> None:
     table = _table(*columns)
     for row in frame.itertuples(index=False):
         table.add_row(*map(_cell, row))
-    Console().print(table)
+    _print(table)
 
 
 @contextmanager
@@ -58,7 +59,11 @@ def working(label: str, rows: int | None = None) -> Iterator[Callable[[int], Non
     """Show a bar over `rows`, or a pulse without them, and give the function that advances it."""
     console = Console(stderr=True)
     counted = (progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
-    columns = (label, progress.BarColumn(), *(counted if rows else ()))
+    columns: tuple[str | progress.ProgressColumn, ...] = (
+        label,
+        progress.BarColumn(),
+        *(counted if rows else ()),
+    )
     with progress.Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
@@ -67,7 +72,14 @@ def working(label: str, rows: int | None = None) -> Iterator[Callable[[int], Non
 
 
 def _table(*columns: Column) -> Table:
-    return Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True)
+    return Table(*columns, box=box.SIMPLE_HEAD, padding=0)
+
+
+def _print(table: Table) -> None:
+    console = Console()
+    if not console.is_terminal:  # a log has no edge at which to fold
+        console.width = 1000
+    console.print(table)
 
 
 def _cell(value: object) -> Text:
