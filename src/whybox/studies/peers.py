@@ -1,5 +1,6 @@
 """The lime and shap packages, which the papers used, called on a function with one score a row."""
 
+import logging
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 
@@ -37,6 +38,7 @@ def lime_package(
 def shap_package(function: Function, rows: Floats, background: Floats, samples: int) -> Floats:
     import shap
 
+    logging.getLogger("shap").setLevel(logging.ERROR)  # it objects to a background of this size
     explainer = shap.KernelExplainer(function, background)
     # By default it keeps only ten features.
     return explainer.shap_values(rows, nsamples=samples, l1_reg=False, silent=True)

@@ -12,6 +12,7 @@ from whybox.studies.mashap.setting import MODELS
 from whybox.studies.mashap.trial import Sizes, run
 
 FULL = Sizes()
+FOR_KNN = Sizes(budget=5000)  # each of its predictions searches all training rows
 QUICK = Sizes(20, (1, 10, 100), lime_samples=500, mashap_samples=1000, checked_rows=4, budget=500)
 
 NOTES = (
@@ -30,13 +31,15 @@ NOTES = (
     f"Economy: hiding by resampling averages over {FULL.draws} training rows, the same for every "
     "method.",
     f"Economy: the error is measured on {FULL.checked_rows} rows for each dataset and model. Where "
-    f"the reference is not exact, KernelShap spends {FULL.budget:,} model rows on each.",
+    f"the reference is not exact, KernelShap spends {FULL.budget:,} model rows on each "
+    f"({FOR_KNN.budget:,} for kNN).",
 )
 
 
 def _jobs(datasets: Sequence[Dataset], quick: bool) -> list[Job]:
+    sizes = {model: QUICK if quick else FOR_KNN if model == "knn" else FULL for model in MODELS}
     return [
-        Job(f"{each.name}, {model}", run, (each, model, QUICK if quick else FULL), each.frame.size)
+        Job(f"{each.name}, {model}", run, (each, model, sizes[model]), each.frame.size)
         for each in datasets
         for model in MODELS
     ]

@@ -36,7 +36,7 @@ class Sizes:
     package_rows: int = 2  # on which the lime package is timed
     draws: int = 5  # training rows that "resample" averages over
     checked_rows: int = 10  # on which the error is measured
-    budget: int = 5000  # model rows for each, where the model's own values must be estimated
+    budget: int = 20_000  # model rows for each, where the model's own values must be estimated
 
 
 def _paper(setting: Setting, sizes: Sizes) -> Function:

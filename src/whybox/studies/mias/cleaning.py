@@ -1,12 +1,13 @@
 """A dataset as numbers: categories as codes in sorted order, with missing as the last."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from whybox.core.arrays import Floats
+from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import InputError
 from whybox.studies.datasets import Dataset
 
@@ -33,15 +34,16 @@ def coded(dataset: Dataset, as_authors: bool) -> Coded:
     if as_authors and entry.name in AUTHORS:
         dataset = AUTHORS[entry.name](dataset)
     features, categorical = dataset.features, dataset.entry.categorical
-    columns = [
-        pd.factorize(values, sort=True, use_na_sentinel=False)[0]
-        if name in categorical
-        else _numbers(values)
-        for name, values in features.items()
-    ]
-    places = [place for place, name in enumerate(features) if name in categorical]
+    columns = [(_codes if name in categorical else _numbers)(features[name]) for name in features]
+    places = [features.columns.get_loc(name) for name in categorical]
     y = _numbers(dataset.frame[entry.target])
     return Coded(np.column_stack(columns).astype(float), y, list(features), places)
+
+
+def _codes(values: pd.Series) -> Ints:
+    with suppress(ValueError):  # numbers sort as numbers, also where a file holds them as text
+        values = values.astype(float)
+    return pd.factorize(values, sort=True, use_na_sentinel=False)[0]
 
 
 def _numbers(values: pd.Series) -> Floats:
@@ -84,7 +86,7 @@ def _with_donation(dataset: Dataset) -> Dataset:
 
 def _with_dummies(dataset: Dataset) -> Dataset:
     frame = pd.get_dummies(dataset.frame, columns=["Sex", "Embarked"], drop_first=True)
-    entry = replace(dataset.entry, categorical=["Pclass", "Embarked_S"])
+    entry = replace(dataset.entry, categorical=["Embarked_S", "Pclass"])
     return replace(dataset, entry=entry, frame=frame)
 
 

@@ -66,7 +66,7 @@ def one_row(case: Case) -> pd.DataFrame:
     values |= {name: EXPLAINERS[name](fit, BOTH["aligned"])[0] for name in OURS}
     weights = fit.margin.slopes if case.model == "logistic" else np.nan
     keys = {"dataset": case.dataset.name, "model": case.model, "feature": fit.data.names}
-    return pd.DataFrame({**keys, "weights": weights, **values})
+    return pd.DataFrame({**keys, **values, "weights": weights})
 
 
 def show_one_row(results: pd.DataFrame) -> Section:

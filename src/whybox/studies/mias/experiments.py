@@ -17,7 +17,14 @@ Datasets = Sequence[Dataset]
 
 SAMPLES = (500, 1000, 2000, 5000, 7000)
 FOR_SAMPLES = ("delta_ailerons", "treasury", "kin8nm", "breast_cancer", "donor", "loan")
-FOR_PEERS = (("istanbul", "linear"), ("pima_indians", "logistic"), ("titanic", "naive_bayes"))
+FOR_PEERS = (
+    ("istanbul", "linear"),
+    ("iris", "logistic"),
+    ("banknote", "naive_bayes"),
+    # These two have quartiles of a single value, where the lime package departs from ours.
+    ("pima_indians", "logistic"),
+    ("titanic", "naive_bayes"),
+)
 PEERS = ("lime", "lime_package", "lime_package_again", "shap", "shap_package")
 
 

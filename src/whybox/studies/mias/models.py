@@ -82,6 +82,10 @@ class Fit:
         return self.margin(rows) if self.case.model == "linear" else expit(self.margin(rows))
 
     @cached_property
+    def centred(self) -> Floats:
+        return ground_truth(self.pipeline, self.rows, self.train).values
+
+    @cached_property
     def facts(self) -> dict[str, Any]:
         numbers = np.delete(self.train, self.data.categorical, axis=1)
         correlations = np.atleast_2d(np.corrcoef(numbers[:, np.ptp(numbers, axis=0) > 0].T))

@@ -38,6 +38,9 @@ def score(
     def scored(quirks: Quirk, removal: bool) -> pd.DataFrame:
         fit = fitted(quirks & FITTING)
         values = {name: explained(name, quirks & (FITTING | felt_by(name))) for name in explainers}
+        if "lime_package_again" in values:
+            noise = (values["lime_package_again"] - values["lime_package"]) / np.sqrt(2)
+            values["lime_with_package_noise"] = values["lime"] + noise
         table = _similarities(fit, values, quirks).assign(**fit.facts)
         if not removal:
             return table
@@ -71,9 +74,7 @@ def _similarities(fit: Fit, values: dict[str, Floats], quirks: Quirk) -> pd.Data
     lpi_factor = -1 if Quirk.LPI_SIGN in quirks else 1
     factor = x if Quirk.TIMES_X in quirks else 1
     compared = {n: v * (lpi_factor if n == "lpi" else factor) for n, v in values.items()}
-    truths = {"mias": _truth(fit, x, quirks)}
-    if not quirks:
-        truths["centred"] = ground_truth(fit.pipeline, fit.rows, fit.train).values
+    truths = {"mias": _truth(fit, x, quirks), "centred": fit.centred}
     models = {fit.case.model: fit.margin}
     scores = audit(fit.rows, None, compared, models=models, truths=truths, n_rows=None).scores
     scores = scores.set_index(["truth", "explainer", "row"])
@@ -83,7 +84,7 @@ def _similarities(fit: Fit, values: dict[str, Floats], quirks: Quirk) -> pd.Data
         "spearman": mias["spearman_abs"],
         "cosine": mias["cosine"],
         "euclidean": 1 / (offset + mias["euclidean"]),
-        "centred": np.nan if quirks else scores.xs("centred")["spearman_abs"],
+        "centred": scores.xs("centred")["spearman_abs"],
     }
     return pd.DataFrame(columns).reset_index()
 

@@ -15,10 +15,7 @@ from whybox.studies.mias.protocol import BOTH, LADDER, RUNGS
 
 SIMILARITIES = ["spearman", "cosine", "euclidean"]
 ACCURACY = "Spearman's correlation of sizes with MIAS, as a mean over the rows where it is defined."
-AREA = (
-    "The area under the absolute change in the output, over 5% to 50% of the features. For a "
-    "probability it cannot exceed 45, though some of the paper's do."
-)
+AREA = "The area under the mean absolute change in the output, over 5% to 50% of the features."
 
 
 def means(results: pd.DataFrame, keys: Sequence[str], score: str = "spearman") -> pd.DataFrame:
@@ -101,7 +98,8 @@ def similarities(number: int, keys: list[str], results: pd.DataFrame) -> Section
         "Means over datasets. The Euclidean similarity is 1 / (1 + d) in the authors' scripts. "
         "The aligned protocol has the text's 1 / (ε + d), which rows with a small d dominate."
     )
-    return beside(number, _by_measure(results, keys, SIMILARITIES), text)
+    ours = _by_measure(results, keys, SIMILARITIES)
+    return beside(number, ours.sort_values(keys, kind="stable"), text)
 
 
 def table7(results: pd.DataFrame) -> Section:
@@ -111,11 +109,12 @@ def table7(results: pd.DataFrame) -> Section:
 
 def table9(results: pd.DataFrame) -> Section:
     ours = _by_measure(results, ["dataset"], ["preservation", "deletion"])
-    return beside(9, ours, AREA.partition(" For")[0])
+    return beside(9, ours, AREA)
 
 
 def areas(number: int, metric: str, results: pd.DataFrame) -> Section:
-    return beside(number, means(both(results), ["dataset", "model", "protocol"], metric), AREA)
+    text = f"{AREA} For a probability it cannot exceed 45, so the paper's scale must be another."
+    return beside(number, means(both(results), ["dataset", "model", "protocol"], metric), text)
 
 
 def table12(results: pd.DataFrame) -> Section:
@@ -159,7 +158,7 @@ def ladder(results: pd.DataFrame) -> Section:
     grid = Grid(by_kind, "model", "columns")
     for ax, part in grid:
         part.plot(x="protocol", ax=ax, marker=".", xticks=range(len(part)), rot=90, xlabel="")
-        ax.set(ylabel="accuracy", ylim=(-0.3, 1.05))
+        ax.set(ylabel="accuracy", ylim=(min(0, ax.get_ylim()[0]), 1.05))
     grid.figure.set_figheight(4 * len(grid.rows))
     text = (
         "The means of Tables 3 and 4. Each line adds one of the scripts' choices to the line "
@@ -193,14 +192,16 @@ def peers(results: pd.DataFrame) -> Section:
     lines = []
     for key, part in results.groupby(keys, sort=False):
         scores = part.pivot(index="row", columns="explainer", values="spearman")
-        pairs = [("lime", "lime_package"), ("lime_package_again", "lime_package")]
-        for first, second in [*pairs, ("shap", "shap_package")]:
-            gap = mean_interval(scores[first] - scores[second])
-            lines.append((*key, first, scores[first].mean(), scores[second].mean(), *gap[:3]))
+        for first in ("shap", "lime", "lime_with_package_noise", "lime_package_again"):
+            package = scores[first[:4] + "_package"]
+            gap = mean_interval(scores[first] - package)
+            lines.append((*key, first, scores[first].mean(), package.mean(), *gap[:3]))
     columns = [*keys, "explainer", "accuracy", "package", "difference", "low", "high"]
     table = pd.DataFrame(lines, columns=columns)
     text = (
         "Our explainers beside the lime and shap packages, with a 95% interval over rows for the "
-        "difference. The package with another seed shows how large sampling noise is."
+        "difference. Noise lowers accuracy and our LIME has less, so it is also shown with the "
+        "package's noise added, as measured between two seeds. Where a quartile holds a single "
+        "value, as in pima_indians and titanic, the package gives the model 0 in its place."
     )
     return Section(text, table.set_index([*keys, "explainer"]), {"peers": table})
