@@ -48,10 +48,10 @@ def test_steps_categories_groups_and_missing_values_are_found_within_the_rows_al
 def test_effects_average_zero_however_few_the_knots(knots):
     rng = np.random.default_rng(0)
     matrix = np.column_stack([rng.normal(size=300), rng.integers(50, size=300), np.ones(300)])
-    matrix[::3, 0] = np.nan
+    matrix[::3, 0], matrix[::4, 2], matrix[1::4, 2] = np.nan, 1e308, -1e308
 
     def score(rows):
-        return np.nansum(rows**2, axis=1, keepdims=True)
+        return np.nansum(np.tanh(rows), axis=1, keepdims=True)
 
     effects = MainEffects.fit(score, background_of(score, matrix), np.arange(3) == 1, knots)
     np.testing.assert_allclose(effects.at(np.arange(300)).mean(axis=0), 0, atol=1e-9)

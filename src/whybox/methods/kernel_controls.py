@@ -7,7 +7,7 @@ miss of its mean over the whole background, they miss of the model's too.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -33,7 +33,13 @@ LEAST_TRAINING_ROWS = 1000
 MOST_BACKGROUND_ROWS = 20_000  # to train on
 HELD_OUT = 10  # one row in this many
 # Few trees, since they are solved for every visit: they should cost far less than the model.
-TREES = {"n_estimators": 30, "learning_rate": 0.45, "num_leaves": 18, "max_depth": 5, "max_bin": 63}
+TREES: dict[str, Any] = {
+    "n_estimators": 30,
+    "learning_rate": 0.45,
+    "num_leaves": 18,
+    "max_depth": 5,
+    "max_bin": 63,
+}
 
 # Shares of the variance of the model's outputs.
 NEGLIGIBLE = 1e-4

@@ -49,12 +49,12 @@ def whole_mean(solved: Solved) -> Estimate:
     return Estimate(solved.values.mean(axis=0), std_errors)
 
 
-def sample_mean(samples: Floats, variances: Floats, known: Known) -> Estimate:
-    """For a random sample of the background. Both arrays are (visits, players, targets)."""
+def sample_mean(samples: Floats, solved: Solved, known: Known) -> Estimate:
+    """For a random sample of the background. `samples` are the values less any control."""
     visits = len(samples)
     mean = samples.mean(axis=0)
     spread = samples - mean
-    evenly = known.movable[:, None] / max(known.movable.sum(), 1)
+    evenly = known.movable[:, None] / max(int(known.movable.sum()), 1)
 
     # The sample's miss of the known total is one more control variate. Players share the miss by
     # regression, or while the sample is small, by their variances.
@@ -67,13 +67,24 @@ def sample_mean(samples: Floats, variances: Floats, known: Known) -> Estimate:
     values = mean + shares * (known.total - mean.sum(axis=0))
 
     freedom = visits - 1 - trust
-    between = np.sum((spread - shares * sums) ** 2, axis=0) / freedom
+    squares = np.sum((spread - shares * sums) ** 2, axis=0)
+    between = (squares + _unseen(squares, solved.values) * known.movable[:, None]) / freedom
     # Widened so that ±1.96 standard errors is Student's interval.
     between *= (stdtrit(freedom, 0.975) / ndtri(0.975)) ** 2
     # What the sample lacks of the known variance lies in rare rows, and may be any player's.
     between += evenly * np.maximum(known.variance - CHANCE * of_sums / (visits - 1), 0)
     between *= 1 / visits - 1 / known.fills
-    return Estimate(values, np.sqrt(between + variances.mean(axis=0) / known.fills))
+    return Estimate(values, np.sqrt(between + solved.variances.mean(axis=0) / known.fills))
+
+
+def _unseen(squares: Floats, values: Floats) -> Floats:
+    """(targets,): a typical player's squared deviation in one game that it takes part in.
+
+    Without it, a player that seldom differs from the row would look certain for lack of games.
+    """
+    games = np.count_nonzero(values.any(axis=2), axis=0)
+    seen = games > 0
+    return np.median(squares[seen] / games[seen, None], axis=0) if seen.any() else squares[0]
 
 
 def _ratio(above: Floats, below: Floats, otherwise: Floats) -> Floats:

@@ -10,6 +10,7 @@ from whybox.core.masking import masked_rows
 from whybox.shapley.games import Background
 
 PROBE_PAIRS = 32
+HUGE = 1e150  # beyond this a value is a marker, and distances to it would overflow
 REFINEMENTS = 8  # rounds of halving, enough to find where a step is
 
 Score = Callable[[Floats], Floats]
@@ -81,9 +82,15 @@ class _Axis:
     def __init__(self, cells: Floats, ordered: bool, outputs: int) -> None:
         # Groups match by their bits, so that missing values do too.
         keys, axis = (cells[:, 0], None) if cells.shape[1] == 1 else (cells.view(np.int64), 0)
-        values, self.sources, self.of_fill, self.counts = np.unique(keys, True, True, True, axis)
-        # Only levels with a finite value lie between others.
-        self.values = values if ordered else np.full(len(values), np.nan)
+        values, *indices = np.unique(
+            keys, return_index=True, return_inverse=True, return_counts=True, axis=axis
+        )
+        self.sources, self.of_fill, self.counts = (each.astype(np.int32) for each in indices)
+        # NaN marks a level that does not lie between others.
+        self.values: Floats = np.full(len(values), np.nan)
+        if ordered:
+            np.copyto(self.values, values, where=np.abs(values) < HUGE)
+        self.up_to = np.cumsum(self.counts * np.isfinite(self.values), dtype=np.int32)
         self.knots: Ints = np.empty(0, np.intp)
         self.heights: Floats = np.empty((0, outputs))
 
@@ -106,8 +113,7 @@ class _Axis:
 
     def doubts(self) -> Floats:
         """For each gap between knots, its squared rise times the background rows inside it."""
-        up_to = np.cumsum(self.counts * np.isfinite(self.values))
-        inside = up_to[self.knots[1:] - 1] - up_to[self.knots[:-1]]
+        inside = self.up_to[self.knots[1:] - 1] - self.up_to[self.knots[:-1]]
         return inside * np.sum(np.diff(self.heights, axis=0) ** 2, axis=1)
 
     def positions(self) -> Floats:

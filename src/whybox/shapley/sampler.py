@@ -12,8 +12,8 @@ from whybox.shapley.averaging import Estimate, Known, pool, sample_mean, whole_m
 from whybox.shapley.designs import Ladder
 from whybox.shapley.games import Games, Solved, Visits
 
-MARGIN = 1.15  # asking for a little more than seems needed saves most rows a further round
-GROWTH = (0.25, 8.0)  # the least and most that a round adds, as multiples of what is spent
+MARGIN = 1.1  # asking for a little more than seems needed saves most rows a further round
+GROWTH = (0.2, 3.0)  # the least and most that a round adds, as multiples of what is spent
 
 
 class Control(NamedTuple):
@@ -145,4 +145,4 @@ class _Tally:
         total = games.predictions[self.row] - background.mean_scores[outputs]
         movable = background.differing(games.rows[self.row])
         known = Known(self.fills, total, variance[outputs], movable)
-        return sample_mean(samples, self.solved.variances, known)
+        return sample_mean(samples, self.solved, known)
