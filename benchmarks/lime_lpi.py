@@ -1,6 +1,7 @@
 """LIME against the lime package, and LPI against a plain loop."""
 
 from functools import cache, partial
+from itertools import permutations
 
 import numpy as np
 from lightgbm import LGBMClassifier
@@ -33,7 +34,8 @@ CASES = [
     ("spambase", "boosted"),
     ("jasmine", "MLP"),
 ]
-SAMPLES, PACKAGE_ROWS, SEEDS, LONG_RUN = 5000, 8, 8, 200_000
+SAMPLES, SEEDS, LONG_RUN = 5000, 8, 200_000
+PACKAGE_ROWS, PACKAGE_RUNS = 8, 4
 
 
 @cache
@@ -96,9 +98,10 @@ def lime_results(slug, kind):
     std_errors = np.array([e.std_errors for e in runs])
     reliable = np.array([e.reliable for e in runs])
     gaps = errors(values, limit)
+    theirs += [package(rows, seed) for seed in range(1, PACKAGE_RUNS)]
     accuracy = {
-        "lime vs lime": errors(package(rows, 1), theirs[0]).mean(),
-        "whybox vs lime": errors(values[:, :PACKAGE_ROWS], theirs[0]).mean(),
+        "lime vs lime": np.mean([errors(*pair) for pair in permutations(theirs, 2)]),
+        "whybox vs lime": errors(values[:, None, :PACKAGE_ROWS], np.array(theirs)).mean(),
         "Coverage": (np.abs(values - limit) <= 1.96 * std_errors)[std_errors > 0].mean(),
         "Flagged": 1 - reliable.mean(),
         "Error, reliable": gaps[reliable].mean() if reliable.any() else None,
@@ -124,7 +127,8 @@ def lpi_result(slug, kind, size):
     def ours():
         return wb.explain(model, X[:20], background, method="lpi", output=output, n_jobs=1)
 
-    gap = np.abs(ours().values[:2] - plain_lpi(function, X[:2], background)).max()
+    found = ours()
+    gap = np.abs(found.values[:2] - plain_lpi(function, X[:2], background)).max()
     loop = best_time(lambda: plain_lpi(function, X[:2], background), 0.3) * 10
     return {
         "Data": slug,
@@ -133,6 +137,7 @@ def lpi_result(slug, kind, size):
         "Largest difference": gap,
         "Loop (s)": loop,
         "Faster": loop / best_time(ours, 0.3),
+        "Fewer model rows": X[:20].size * len(background) / found.model_rows,
     }
 
 
@@ -151,7 +156,8 @@ def run():
         ),
         Result(
             "LIME: agreement and error bars",
-            f"Mean ‖a − b‖ / ‖b‖. The first two columns are on {PACKAGE_ROWS} rows. The rest are "
+            f"Mean ‖a − b‖ / ‖b‖. The first two columns are on {PACKAGE_ROWS} rows and "
+            f"{PACKAGE_RUNS} runs of lime. The rest are "
             f"on 100 rows and {SEEDS} seeds, against a run of {LONG_RUN:,} samples: the coverage "
             "of 95% intervals, the share of rows flagged, and the error of each kind of row.",
             list(accuracy),

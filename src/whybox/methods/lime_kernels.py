@@ -124,14 +124,14 @@ def local_sums(
 
 @kernel
 def _weigh_bins(keys: Floats, is_slope: Bools, row: Floats, table: Floats, w: Floats) -> None:
-    w[:] = 0
+    mismatches = np.zeros(len(w), np.uint32)
     for j in range(len(keys)):
         if not is_slope[j]:
             drawn, key = keys[j], row[j]
             for n in range(len(w)):
-                w[n] += np.float32(1) if drawn[n] != key else ZERO
+                mismatches[n] += drawn[n] != key
     for n in range(len(w)):
-        w[n] = table[np.uint32(w[n])]
+        w[n] = table[mismatches[n]]
 
 
 @kernel
@@ -166,9 +166,9 @@ def _totals(w: Floats, y: Floats, r: Floats, wr: Floats) -> tuple[float, ...]:
 def _bin_sums(drawn: Floats, key: np.float32, w: Floats, wr: Floats) -> tuple[np.float32, ...]:
     wz = wrz = vz = ZERO
     for n in range(len(w)):
-        z = np.float32(1) if drawn[n] == key else ZERO
-        matched = wr[n] * z
-        wz += w[n] * z
+        weight, weighted = w[n], wr[n]  # loaded before the test, or it would become a branch
+        matched = weighted if drawn[n] == key else ZERO
+        wz += weight if drawn[n] == key else ZERO
         wrz += matched
         vz += matched * matched
     return wz, wz, wrz, vz, vz

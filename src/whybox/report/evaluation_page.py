@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from whybox.core.errors import InputError
 from whybox.core.version import VERSION
-from whybox.evaluation.results import FAIL, PASS, Audit, Comparison
+from whybox.evaluation.results import FAIL, PASS, Audit, Comparison, Judgement
 from whybox.report import canvas
 from whybox.report.evaluation_plots import boxes, critical_difference, removal_curves
 from whybox.report.wording import count
@@ -20,7 +20,8 @@ SHOWN_CURVES = 2
 DOTS_AN_INCH = 130
 
 
-def contents(result: Audit | Comparison) -> dict[str, Any]:
+def contents(result: Judgement) -> dict[str, Any]:
+    assert isinstance(result, Audit | Comparison)
     tables, figures = result.tables(), {}
     if isinstance(result, Audit):
         lines = result.scores.groupby(["model", "explainer"]).ngroups * 1.2
@@ -50,7 +51,7 @@ def contents(result: Audit | Comparison) -> dict[str, Any]:
     }
 
 
-def _headline(result: Audit | Comparison) -> str:
+def _headline(result: Judgement) -> str:
     total, failing = len(result.verdicts), len(result.failing())
     test = (
         "the check against a known truth"

@@ -13,12 +13,10 @@ from whybox.report.digest import Digest
 from whybox.report.rows import number, shorten
 
 if TYPE_CHECKING:
-    from whybox.evaluation.results import Audit, Comparison, Judgement
+    from whybox.evaluation.results import Judgement
 
 
-def write_report(
-    result: "Explanation | Digest | Audit | Comparison", path: str | PathLike[str]
-) -> None:
+def write_report(result: "Explanation | Digest | Judgement", path: str | PathLike[str]) -> None:
     if isinstance(result, Explanation):
         result = Digest.of(result)
     if isinstance(result, Digest):

@@ -95,7 +95,7 @@ def meaning(digest: Digest) -> str:
             "An effect is the feature's share of the way from the baseline to the stand-in's "
             "score. What is left to the real score is shown as not explained."
         )
-    start = "the model's constant" if e.method == "ground_truth" else "the average score"
+    start = "the model's constant" if e.method == "ground_truth" else "the reference average"
     return (
         f"An effect is the feature's share of the way from a baseline, {start}, to the row's "
         "score. The baseline and the effects add up to the score."
