@@ -22,7 +22,8 @@ def assert_equals_enumeration(trees, players, matrix, background, checked=2):
     n_players = players.max() + 1
     game = TreeGame(trees, players, n_players, background)
     values = game.values(matrix, all_outputs(trees, matrix))
-    interactions = game.interactions(matrix, all_outputs(trees, matrix))
+    same, interactions = game.with_interactions(matrix, all_outputs(trees, matrix))
+    assert_array_equal(same, values)
     for row in range(checked):
         worth = worths(trees, matrix[row], coalitions(n_players)[:, players], background)
         true_values, true_interactions = shapley(worth)
@@ -75,7 +76,7 @@ def test_a_long_conjunction_is_shared_equally(depth, interventional):
     first = np.zeros((1, 1), int)
     assert_allclose(game.values(ones, first), (1 - absent**depth) / depth, rtol=1e-11)
     half = (1 - absent) * (1 - absent ** (depth - 1)) / (depth - 1) / 2
-    assert_allclose(game.interactions(ones, first)[0, 0, 1:], half, rtol=1e-11)
+    assert_allclose(game.with_interactions(ones, first)[1][0, 0, 1:], half, rtol=1e-11)
 
 
 @both_games
@@ -86,7 +87,7 @@ def test_a_row_has_the_same_bits_in_any_batch(interventional):
     background = random_rows(rng, 400, 16) if interventional else None
     game = TreeGame(trees, np.arange(16), 16, background)
     threaded = pickle.loads(pickle.dumps(TreeGame(trees, np.arange(16), 16, background, n_jobs=3)))
-    for solve in (TreeGame.values, TreeGame.interactions):
+    for solve in (TreeGame.values, lambda *call: TreeGame.with_interactions(*call)[1]):
         whole = solve(game, matrix, columns)
         for rows in ([7], [9, 9, 4], slice(100, 231), rng.permutation(5000)):
             assert_array_equal(solve(threaded, matrix[rows], columns[rows]), whole[rows])

@@ -75,10 +75,12 @@ class FittedTrees:
 
     def explain(self, batch: Batch) -> Attribution:
         matrix = self.reading.encode(batch.inputs)
-        values = self.game.values(matrix, batch.columns)
+        if self.has_interactions:
+            values, pairs = self.game.with_interactions(matrix, batch.columns)
+        else:
+            values, pairs = self.game.values(matrix, batch.columns), None
         base_values = self.game.base_values[batch.columns]
         self.check(base_values + values.sum(axis=1), batch.predictions)
-        pairs = self.game.interactions(matrix, batch.columns) if self.has_interactions else None
         return Attribution(values, base_values, interactions=pairs)
 
     def check(self, ours: Floats, models: Floats) -> None:

@@ -75,8 +75,8 @@ class TreeGame:
         self._solve(matrix, columns, None, keep)
         return values
 
-    def interactions(self, matrix: Floats, columns: Ints) -> Floats:
-        """(rows, players, players, targets).
+    def with_interactions(self, matrix: Floats, columns: Ints) -> tuple[Floats, Floats]:
+        """The `values`, and the (rows, players, players, targets) interactions that sum to them.
 
         Each side has half of a pair's Shapley interaction index. The diagonal has the rest of the
         player's Shapley value.
@@ -85,9 +85,11 @@ class TreeGame:
         pairs = np.diag(np.arange(players))
         lower = np.tril_indices(players, -1)
         pairs[lower] = pairs.T[lower] = players + np.arange(len(lower[0]))
-        values = np.empty((len(matrix), players, players, columns.shape[1]))
+        values = np.empty((len(matrix), players, columns.shape[1]))
+        interactions = np.empty((len(matrix), players, *values.shape[1:]))
 
         def keep(rows: Ints, targets: Ints, totals: Floats) -> None:
+            values[rows, :, targets] = totals[:players].T
             totals[players:] /= 2
             for player in range(1, players):
                 halves = totals[pairs[player, 0] : pairs[player, 0] + player]
@@ -95,10 +97,10 @@ class TreeGame:
                 totals[player] -= np.cumsum(halves, axis=0)[-1]  # `sum` varies its order by shape
             for start in range(0, len(rows), 64):  # a transpose that stays in the cache
                 part = slice(start, start + 64)
-                values[rows[part], :, :, targets[part]] = totals[:, part].T[:, pairs]
+                interactions[rows[part], :, :, targets[part]] = totals[:, part].T[:, pairs]
 
         self._solve(matrix, columns, pairs, keep)
-        return values
+        return values, interactions
 
     def _solve(
         self,

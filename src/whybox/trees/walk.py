@@ -25,7 +25,7 @@ from whybox.trees.layout import Nodes
 from whybox.trees.routing import mark_left
 from whybox.trees.weights import quadrature, sway
 
-BLOCK = 128  # rows: long enough to vectorise, short enough to stay in the cache
+BLOCK = 256  # rows: long enough to vectorise, short enough to stay in the cache
 
 
 class Path(NamedTuple):
