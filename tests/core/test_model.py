@@ -5,10 +5,10 @@ from catboost import CatBoostClassifier, CatBoostRanker, CatBoostRegressor, sum_
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy.special import expit, logit
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression, PoissonRegressor
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from xgboost import XGBClassifier, XGBRegressor
@@ -73,6 +73,17 @@ def test_log_links_are_named(model):
     scale, scores = scores_of(model.fit(X, Y + 1))
     assert scale == "log"
     np.testing.assert_allclose(np.exp(scores), model.predict(X), rtol=1e-5)
+
+
+def test_a_pipeline_with_its_own_predict_is_called_whole():
+    class Capped(Pipeline):
+        def predict(self, X):
+            return super().predict(X).clip(0, 0.5)
+
+    model = Capped([("linear", LinearRegression())]).fit(X, Y)
+    e = wb.explain(model, X[:20])
+    assert e.method == "kernel"
+    np.testing.assert_array_equal(e.predictions, model.predict(X[:20]))
 
 
 def test_two_margins_give_their_difference():

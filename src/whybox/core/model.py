@@ -101,7 +101,7 @@ def input_names(model: Any) -> list[Hashable] | None:
 
 def _unwrap(model: Any) -> tuple[tuple[Any, ...], Any]:
     """Look through pipelines, searches and frozen estimators, which only pass calls on."""
-    if "sklearn" not in library_of(model):
+    if "sklearn" not in library_of(model) or _predicts_its_own_way(model):
         return (), model
     kinds = {cls.__name__ for cls in type(model).__mro__}
     if "FrozenEstimator" in kinds:
@@ -114,6 +114,14 @@ def _unwrap(model: Any) -> tuple[tuple[Any, ...], Any]:
     inner, final = _unwrap(last)
     # "passthrough" and resamplers do nothing at prediction time.
     return (*(step for step in before if hasattr(step, "transform")), *inner), final
+
+
+def _predicts_its_own_way(model: Any) -> bool:
+    return any(
+        vars(cls).keys() & {"predict", "predict_proba", "decision_function"}
+        for cls in type(model).__mro__
+        if not cls.__module__.startswith(("sklearn.", "imblearn."))
+    )
 
 
 def _transform(steps: tuple[Any, ...], native: Any) -> Any:
