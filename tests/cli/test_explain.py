@@ -61,6 +61,14 @@ def test_a_log_is_learnt_whole(whybox, numbers):
     assert "cannot be measured" in printed and "Reliable: " in printed
 
 
+def test_a_background_with_predictions_is_the_log_to_learn_from(whybox, numbers):
+    log = numbers.assign(score=numbers["a"] * 2)
+    log[:200].to_parquet("earlier.parquet")
+    log[200:].to_csv("rows.csv", index=False)
+    whybox("explain rows.csv --predictions score --background earlier.parquet -o out.parquet")
+    assert_same(wb.Explainer(None, log[:200], predictions="score")(log[200:], "score"))
+
+
 def test_a_sampled_background_is_announced(whybox, numbers, monkeypatch):
     monkeypatch.setattr(dataset, "MOST_HELD_CELLS", 90)
     scoring("return X['a']")
@@ -170,7 +178,8 @@ def test_a_kill_leaves_the_earlier_output(numbers, name):
 @pytest.mark.parametrize("suffix", ["parquet", "csv", "xlsx"])
 def test_a_full_disk_leaves_the_earlier_output(whybox, files, suffix):
     resource = pytest.importorskip("resource")
-    whybox(TREES)  # so that only the output is written under the limit
+    # Once in full, so that no bytecode or kernel cache is written, and cut short, under the limit.
+    whybox(f"{TREES} -o out.{suffix}")
     Path(f"out.{suffix}").write_text("earlier")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (5000, limits[1]))

@@ -83,7 +83,8 @@ def test_pickles_need_a_flag(whybox, loans):
 def test_a_skops_pipeline_gets_digits_as_text_if_it_was_trained_so(whybox, loans):
     skops = pytest.importorskip("skops.io")
     X, y = loans
-    X = X.astype({"plan": str, "city": object})
+    X = X.astype({"plan": str, "city": object}).assign(unused="1/2/2024")
+    X.to_csv("rows.csv", index=False)
     encode = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder())
     columns = make_column_transformer((encode, CATEGORIES), (SimpleImputer(), ["age", "income"]))
     model = make_pipeline(columns, LogisticRegression(max_iter=500)).fit(X, y)
