@@ -115,7 +115,7 @@ def _xgboost(model: Any, columns: Sequence[str]) -> ByColumn:
     recorded: list[Any] = []
     if places and hasattr(booster, "get_categories"):  # since XGBoost 3.1
         categories = booster.get_categories(export_to_arrow=True)
-        recorded: list[Any] = [] if categories.empty() else categories.to_arrow()
+        recorded = [] if categories.empty() else categories.to_arrow()
     for j in places:
         found[columns[j]] = (
             Expected("category", tuple(recorded[j][1].to_pylist()))
