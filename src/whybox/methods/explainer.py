@@ -4,23 +4,22 @@ import copy
 import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
 from numbers import Integral
 from threading import Lock
 from typing import Any
 
 from whybox.core.containers import has_names, library_of, to_pandas
-from whybox.core.errors import InputError, listed
+from whybox.core.errors import InputError
 from whybox.core.explanation import Explanation
-from whybox.core.log import Log, log_outputs, log_scores, split_log
-from whybox.core.model import Model, input_names
-from whybox.core.outputs import CLIP, SCALES
-from whybox.core.players import Groups, Players
+from whybox.core.log import split_log
+from whybox.core.model import input_names
+from whybox.core.players import Groups
 from whybox.core.table import Table
-from whybox.core.version import VERSION
-from whybox.methods.choice import fit_best, method_of
-from whybox.methods.protocol import Method, Problem
+from whybox.methods.choice import method_of
+from whybox.methods.protocol import Method
 from whybox.methods.runner import Runner
+from whybox.methods.setup import Setup
 
 Progress = bool | Callable[[int], object]
 
@@ -106,30 +105,22 @@ class Explainer:
         n_jobs: int | None = None,
         progress: Progress = False,
     ) -> None:
-        if output not in SCALES:
-            raise InputError(f"output={output!r} is unknown. Choose among {listed(SCALES)}.")
-        if not isinstance(seed, Integral) or seed < 0:
-            raise InputError(f"seed={seed!r} cannot be used. Give a whole number from 0.")
         if background is None and predictions is not None:
             raise InputError("predictions belong to rows. Give those rows as the background.")
-        self._model = model
-        self._method = _with_interactions(method) if interactions else method_of(method)
-        self._output = output
-        self._target = target
-        self._groups = groups
-        self._categorical = categorical
-        self._seed = int(seed)
-        self._n_jobs = _thread_count(n_jobs)
+        settings = _with_interactions(method) if interactions else method_of(method)
+        self._setup = Setup(
+            model, settings, output, target, groups, categorical, seed, _thread_count(n_jobs)
+        )
         self._progress = progress
-        self._runner: Runner | None = None
         self._lock = Lock()
-        self._background = background
+        self._runner: Runner | None = None
+        self._background: Any = background  # held only until the set-up is done
         if background is not None and (model is not None or predictions is not None):
-            self._runner = self._fit(background, predictions)
+            self.fit(background, predictions)
 
     def __call__(self, X: Any, predictions: Any = None) -> Any:
         """The `Explanation` of `X`; for a Dask DataFrame, a lazy frame of the file's columns."""
-        self._check_source(predictions, needed=False)
+        self._setup.check_source(predictions, needed=False)
         if "dask" in library_of(X):
             from whybox.methods.dask import explain_lazily, first_row
 
@@ -150,7 +141,8 @@ class Explainer:
         """Do now the set-up that a first call on `X` would do, unless it is done already."""
         with self._lock:
             if self._runner is None:
-                self._runner = self._fit(X, predictions)
+                self._runner = self._setup.run(X, predictions, self._background)
+                self._background = None
         return self
 
     def update(self, X: Any, predictions: Any = None, *, refit: bool = False) -> "Explainer":
@@ -161,7 +153,7 @@ class Explainer:
         runner = self.runner
         if not hasattr(runner.fitted, "update"):
             raise InputError("Only a 'mashap' explainer can be updated. Make a new Explainer.")
-        self._check_source(predictions, needed=True)
+        self._setup.check_source(predictions, needed=True)
         X, predictions = split_log(X, predictions)
         rows = runner.schema.encode(X)
         scores = runner.logged_scores(predictions, len(rows))
@@ -180,60 +172,14 @@ class Explainer:
         vars(self).update(state, _lock=Lock())
 
     def _fit_without_background(self, sample: Any) -> Runner:
-        if self._model is not None:
-            runner = self._fit(sample, None)
+        if self._setup.model is not None:
+            runner = self._setup.run(sample, None, None)
             if runner.settings["background_rows"] is None:
                 return runner
         raise InputError(
             "A Dask frame cannot be its own background. Give the Explainer one that fits in "
             "memory, such as X.sample(frac=0.01).compute()."
         )
-
-    def _check_source(self, predictions: Any, needed: bool) -> None:
-        if self._model is not None and predictions is not None:
-            raise InputError("Both a model and predictions were given. Give one of them.")
-        if needed and self._model is None and predictions is None:
-            raise InputError("There is neither a model nor predictions. Give one of them.")
-
-    def _fit(self, data: Any, predictions: Any) -> Runner:
-        """Set up on `data`: the background, the log, or else the first rows to explain."""
-        self._check_source(predictions, needed=True)
-        has_background = self._background is not None
-        role = "The background" if data is self._background else "The data"
-        rows, predictions = split_log(data, predictions)
-        table = Table.of(rows, input_names(self._model), self._categorical, role)
-        model, labels = None, False
-        if self._model is None:
-            outputs, labels = log_outputs(predictions, self._output)
-            source: Model | Log = Log(table, log_scores(predictions, len(table), outputs, labels))
-            if has_background and data is not self._background:
-                table = table.schema.encode(self._background, "The background")
-        else:
-            source = model = Model.of(self._model, table, self._output)
-            outputs = model.outputs
-        if self._target is not None and not outputs.wants_all(self._target):
-            outputs.position(self._target)  # refuse an unknown class before any long work
-        players = Players.of(table.schema, self._groups)
-        problem = Problem(source, outputs, table, has_background, players, self._seed, self._n_jobs)
-        method, fitted = (
-            (self._method, self._method.fit(problem)) if self._method else fit_best(problem)
-        )
-        settings = {
-            "version": VERSION,
-            "method": method.name,
-            "options": _options(method),
-            "model": None if model is None else type(model.final).__name__,
-            "target": None if self._target is None else str(self._target),
-            "groups": _groups(players, table.schema.names),
-            "categorical": [str(name) for name in self._categorical],
-            "background_rows": len(table) if has_background or method.name != "tree" else None,
-            "seed": self._seed,
-            "exact": fitted.exact,
-            "probability_clip": CLIP if outputs.clipped else None,
-            "setup_model_rows": 0 if model is None else model.probed + problem.score.rows,
-        }
-        self._background = None  # the method keeps what it needs of it
-        return Runner(model, labels, outputs, table.schema, players, self._target, fitted, settings)
 
 
 def _with_interactions(method: Any) -> Method:
@@ -254,26 +200,6 @@ def _thread_count(n_jobs: int | None) -> int:
     if not isinstance(n_jobs, Integral) or n_jobs < 1:
         raise InputError(f"n_jobs={n_jobs!r} cannot be used. Give a count, or -1 for all cores.")
     return int(n_jobs)
-
-
-def _options(method: Method) -> dict[str, Any]:
-    """A method's settings as JSON can hold them."""
-    options = (
-        {each.name: getattr(method, each.name) for each in fields(method)}
-        if is_dataclass(method)
-        else {}
-    )
-    return {
-        name: value if isinstance(value, bool | int | float | str | None) else repr(value)
-        for name, value in options.items()
-    }
-
-
-def _groups(players: Players, columns: list[str]) -> dict[str, list[str]]:
-    members: dict[str, list[str]] = {}
-    for column, player in zip(columns, players.of_column, strict=True):
-        members.setdefault(players.names[player], []).append(column)
-    return {name: group for name, group in members.items() if group != [name]}
 
 
 @contextmanager

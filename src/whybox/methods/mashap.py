@@ -13,7 +13,7 @@ from whybox.core.model import Model
 from whybox.core.table import Table
 from whybox.methods.committee import Committee, FoldFinder
 from whybox.methods.protocol import Attribution, Batch, Problem
-from whybox.methods.surrogate import SurrogateGame, Trainer, mixed_rows
+from whybox.methods.surrogate import PLAIN, RIVALS, SurrogateGame, Trainer, mixed_rows
 
 FEWEST_ROWS = 10
 CHECKED_ROWS = 2_000  # for the figures that describe the whole fit
@@ -77,7 +77,8 @@ class Mashap:
         template = None if self.surrogate == "lightgbm" else self.surrogate
         if template == "paper":
             template = _papers_forest(problem.n_jobs if self.folds == 1 else 1)
-        return Trainer(template, problem.seed, problem.n_jobs)
+        styles = RIVALS if isinstance(problem.source, Log) else PLAIN
+        return Trainer(template, problem.seed, problem.n_jobs, styles)
 
 
 @dataclass(frozen=True, eq=False)

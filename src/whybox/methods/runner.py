@@ -77,7 +77,7 @@ class Runner:
             "std_errors": found.std_errors,
             "interactions": found.interactions,
         }
-        arrays = {name: array for name, array in optional.items() if array is not None}
+        arrays: Parts = {name: array for name, array in optional.items() if array is not None}
         if self.outputs.binary and not chosen.all():
             arrays = self._for_classes(arrays, chosen[0])
         arrays["targets"] = chosen

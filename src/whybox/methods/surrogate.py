@@ -1,5 +1,6 @@
 """Tree models fitted to another model's scores, so that the tree kernels can explain them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,12 +30,18 @@ LIGHTGBM = {
     "min_data_per_group": 10,
     "cat_smooth": 1.0,
     "cat_l2": 1.0,
-    # Spreads credit over correlated columns, where one surrogate would pick one of them.
-    "feature_fraction_bynode": 0.4,
     "deterministic": True,
     "force_col_wise": True,
     "verbosity": -1,
 }
+Style = Mapping[str, float]
+PLAIN: tuple[Style, ...] = ({"feature_fraction_bynode": 0.4},)
+# A log cannot tell correlated columns apart. Surrogates that choose among them in different ways
+# disagree where that matters; those of one style would agree on the same mistake.
+RIVALS: tuple[Style, ...] = (
+    {"feature_fraction": 0.4},
+    {"feature_fraction_bynode": 0.7, "extra_trees": True},
+)
 
 
 def mixed_rows(rows: Floats, fills: Floats, players: Players, count: int, seed: int) -> Floats:
@@ -52,6 +59,7 @@ class Trainer:
     template: Any = None
     seed: int = 0
     n_jobs: int = 1
+    styles: tuple[Style, ...] = PLAIN  # consecutive seeds take turns
 
     def fit(
         self, rows: Table, scores: Floats, held_out: Bools, start: "Surrogate | None" = None
@@ -75,7 +83,8 @@ class Trainer:
 
         # On small tables LightGBM's threads only wait on each other, for long if cores are busy.
         threads = self.n_jobs if rows.matrix.size > THREADED_CELLS else 1
-        params = LIGHTGBM | {"seed": self.seed % 2**31, "num_threads": threads}
+        style = self.styles[self.seed % len(self.styles)]
+        params = {**LIGHTGBM, **style, "seed": self.seed % 2**31, "num_threads": threads}
         categories = np.flatnonzero(rows.schema.is_category).tolist()
         train = lightgbm.Dataset(
             rows.matrix[~held_out], target[~held_out], categorical_feature=categories, params=params
