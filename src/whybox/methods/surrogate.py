@@ -18,6 +18,7 @@ from whybox.trees.readers import Reading, read
 
 MOST_TREES = 300
 PATIENCE = 15
+FEWEST_TREE_COLUMNS = 6  # a tree that is shown fewer cannot learn how they interact
 THREADED_CELLS = 2**21
 LIGHTGBM = {
     "objective": "regression",
@@ -85,6 +86,8 @@ class Trainer:
         threads = self.n_jobs if rows.matrix.size > THREADED_CELLS else 1
         style = self.styles[self.seed % len(self.styles)]
         params = {**LIGHTGBM, **style, "seed": self.seed % 2**31, "num_threads": threads}
+        enough = min(1, FEWEST_TREE_COLUMNS / rows.matrix.shape[1])
+        params["feature_fraction"] = max(style.get("feature_fraction", 1), enough)
         categories = np.flatnonzero(rows.schema.is_category).tolist()
         train = lightgbm.Dataset(
             rows.matrix[~held_out], target[~held_out], categorical_feature=categories, params=params
