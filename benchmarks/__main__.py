@@ -7,33 +7,12 @@ import multiprocessing
 import re
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from importlib import import_module
 
-from benchmarks.harness import ROOT
+from benchmarks.harness import ROOT, measure
 from benchmarks.machine import describe
 
 PAGE = ROOT / "docs" / "benchmarks.md"
 PART = r"(<!-- benchmark: ({}) -->\n).*?(<!-- end -->)"
-
-
-def cell(value):
-    if isinstance(value, float):
-        return "" if value != value else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-    if isinstance(value, int) and not isinstance(value, bool):
-        return f"{value:,}"
-    return "" if value is None else str(value)
-
-
-def markdown(result):
-    columns = list(dict.fromkeys(name for row in result.rows for name in row))
-    body = [[cell(row.get(name)) for name in columns] for row in result.rows]
-    lines = [columns, ["---"] * len(columns), *body] if body else []
-    table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    return f"### {result.title}\n\n{result.text}\n\n{table}"
-
-
-def measure(name):
-    return "\n".join(map(markdown, import_module(f"benchmarks.{name}").run()))
 
 
 def rewrite(name, text):

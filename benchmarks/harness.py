@@ -3,6 +3,7 @@
 import os
 import time
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -37,3 +38,23 @@ def dataset(slug):
     X = frame.drop(columns=[entry["target"], *filter(None, entry["drop"].split(";"))])
     categories = [name for name in entry["categorical"].split(";") if name in X]
     return X.astype(dict.fromkeys(categories, "category")), frame[entry["target"]]
+
+
+def cell(value):
+    if isinstance(value, float):
+        return "" if value != value else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    if isinstance(value, int) and not isinstance(value, bool):
+        return f"{value:,}"
+    return "" if value is None else str(value)
+
+
+def markdown(result):
+    columns = list(dict.fromkeys(name for row in result.rows for name in row))
+    body = [[cell(row.get(name)) for name in columns] for row in result.rows]
+    lines = [columns, ["---"] * len(columns), *body] if body else []
+    table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return f"### {result.title}\n\n{result.text}\n\n{table}"
+
+
+def measure(name):
+    return "\n".join(map(markdown, import_module(f"benchmarks.{name}").run()))
