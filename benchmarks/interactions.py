@@ -32,9 +32,9 @@ def run():
                 rows.append(table_row(case, ROWS, curve(case.whybox, (1, ROWS)), peers))
     text = (
         "Seconds on one thread with all set-up counted, on the data of the tree benchmark. A time "
-        f"marked ~ is extrapolated from 1 and {PEER_ROWS} rows, or for Woodelf from a few typical "
-        "trees. shap has no interventional interactions. Woodelf is left out on the forest, where "
-        "it is too slow to time within this benchmark. "
+        f"marked ~ is extrapolated from {PEER_ROWS} or more rows, or for Woodelf from a few "
+        "typical trees. shap has no interventional interactions. Woodelf is left out on the "
+        "forest, where it is too slow to time within this benchmark. "
         f"The speed-up over the fastest peer is {summary(rows)}."
     )
     return [Result("Trees: interactions", text, rows)]

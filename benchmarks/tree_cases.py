@@ -136,15 +136,24 @@ def curve(explain, sizes):
     return Curve({rows: best_time(partial(explain, table(rows)), SECONDS) for rows in sizes})
 
 
+def peer_curve(explain, probe):
+    """Goes on past `probe` rows until the set-up, and its noise, is a small part of the time."""
+    seconds = curve(explain, (1, probe)).seconds
+    while seconds[probe] < 5 * seconds[1]:
+        probe *= 3
+        seconds[probe] = best_time(partial(explain, table(probe)), SECONDS)
+    return Curve(seconds)
+
+
 def peer_curves(case, probe, woodelf_plan):
-    """Row-by-row peers are timed on 1 and `probe` rows. Those that give arrays must agree."""
+    """Row-by-row peers that give arrays must agree with whybox."""
     curves, ours = {}, case.whybox(table(1))
     with warnings.catch_warnings(action="ignore"):
         for name, explain in case.row_by_row_peers().items():
             theirs = explain(table(1))
             if theirs is not None:
                 np.testing.assert_allclose(theirs, ours, atol=1e-4, err_msg=name)
-            curves[name] = curve(explain, (1, probe))
+            curves[name] = peer_curve(explain, probe)
         if woodelf_plan:
             curves["Woodelf"] = woodelf_curve(case, *woodelf_plan)
     return curves
@@ -184,7 +193,7 @@ def table_row(case, rows, ours, peers):
         "rows": rows,
         "speed-up": float(fastest / ours.at(rows)),
         "whybox": ours.text(rows),
-        **{name: peers[name].text(rows) for name in sorted(peers)},
+        **{name: peer.text(rows) for name, peer in peers.items()},
     }
 
 

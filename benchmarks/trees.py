@@ -72,7 +72,7 @@ def many_rows(rows):
         f"compiled kernels cached. The data has {FEATURES} normal columns, and the background "
         f"{BACKGROUND} rows, which is shap's default. The boosters have 100 trees, fitted on "
         "10,000 rows; the forest has 20, fitted on 2,000. A time marked ~ is extrapolated along a "
-        "line from fewer rows: 1 and 100 for the peers that take one row at a time. Woodelf is "
+        "line from fewer rows: 100 or more for the peers that take one row at a time. Woodelf is "
         "timed on a few typical trees and up to 100,000 rows, and scaled by the count of leaves. "
         f"The speed-up over the fastest peer is {summary(rows)}."
     )

@@ -47,7 +47,7 @@ def test_random_ensembles_equal_enumeration(seed, interventional):
 
 @pytest.mark.parametrize(
     ("limit", "interventional"),
-    [("SHALLOW_SLOTS", False), ("MOST_SLOTS", True), ("KEPT_KEYS", True)],
+    [("SHALLOW_SLOTS", False), ("MOST_SLOTS", True), ("MOST_KEYS", True), ("KEPT_KEYS", True)],
 )
 @pytest.mark.parametrize("seed", range(5))
 def test_the_algorithms_for_large_trees_equal_enumeration(monkeypatch, limit, interventional, seed):

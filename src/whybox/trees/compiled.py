@@ -7,15 +7,48 @@ the routing of NaN, and lets a row's value depend on its place in the batch.
 """
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
+from zlib import crc32
 
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+Function = Callable[..., Any]
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_DIGEST = crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
-# Called from Python.
-kernel: Decorator = njit(cache=True, nogil=True, **_OPTIONS)
-# Called only from other compiled functions, and cached as part of them.
-routine: Decorator = njit(no_cpython_wrapper=True, **_OPTIONS)
+
+def kernel(function: Function) -> Function:
+    """Called from Python, and cached on disk.
+
+    numba would reuse the cache after a change to a routine in another file. The cache's name comes
+    from the function's, so that name gets a digest of this whole directory.
+    """
+    function.__qualname__ += f"_{_DIGEST:x}"
+    return njit(cache=True, nogil=True, **_OPTIONS)(function)
+
+
+def routine(function: Function) -> Function:
+    """Called only from other compiled functions, and cached as part of them."""
+    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+@intrinsic
+def add_two(typing: Any, array: Any, at: Any, first: Any, second: Any) -> Any:
+    """`array[at] += first; array[at + 1] += second`, in one load, one sum and one store.
+
+    For contiguous float64 arrays. numba cannot vectorise a loop whose addends are looked up.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        two = ir.VectorType(ir.DoubleType(), 2)
+        data = context.make_array(array)(context, builder, args[0]).data
+        place, addends = builder.bitcast(builder.gep(data, [args[1]]), two.as_pointer()), two(None)
+        for lane in range(2):
+            addends = builder.insert_element(addends, args[2 + lane], ir.IntType(32)(lane))
+        builder.store(builder.fadd(builder.load(place, align=8), addends), place, align=8)
+
+    return types.void(array, types.intp, types.float64, types.float64), build

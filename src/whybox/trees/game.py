@@ -19,8 +19,9 @@ from whybox.trees.walk import Walk
 SHALLOW_SLOTS = 10  # with more players on a path, too few rows share a key to beat the walk
 BLOCK_ROWS = 30_000
 BLOCK_CELLS = 2**22
-GROVE_KEYS = 2**22
-KEPT_KEYS = 2**25  # of 12 bytes each
+# Of the background's keys, which take 12 bytes each: how many a grove aims at, how many can be
+# counted at one time, and how many are kept between calls.
+GROVE_KEYS, MOST_KEYS, KEPT_KEYS = 2**22, 2**26, 2**25
 
 
 class TreeGame:
@@ -149,18 +150,17 @@ class _Planner:
             yield first, CoverTwigs(grove) if grove.slots <= SHALLOW_SLOTS else Walk(grove)
 
     def interventional(self, background: Floats) -> Iterator[tuple[int, Algorithm]]:
-        keys, room = np.empty(len(self.roots), np.int64), KEPT_KEYS
-        most_keys(self.nodes, self.roots, background.shape[1], keys)
-        for first, trees in self._groups(
-            np.where(self.slots > MOST_SLOTS, -1, np.cumsum(keys) // GROVE_KEYS)
-        ):
-            grove, most = self._grove(trees), int(keys[trees].sum())
+        rows, room = background.shape[1], KEPT_KEYS
+        filled = np.cumsum(most_keys(self.nodes, self.roots, rows)) // GROVE_KEYS
+        for first, trees in self._groups(np.where(self.slots > MOST_SLOTS, -1, filled)):
+            grove = self._grove(trees)
             if grove.slots > MOST_SLOTS:
                 yield first, Mixes(grove, background)
                 continue
-            census = Census.of(grove, background, most) if room > 0 else None
-            room -= len(census.keys) if census else 0
-            yield first, BackgroundTwigs(grove, background, most, census)
+            for part in _countable_parts(grove, background):
+                census = Census.of(grove, part) if room > 0 else None
+                room -= len(census.keys) if census else 0
+                yield first, BackgroundTwigs(grove, part, rows, census)
 
     def _groups(self, kinds: Ints) -> Iterator[tuple[int, Ints]]:
         """The trees of each first output and kind, but for those with no split."""
@@ -173,6 +173,16 @@ class _Planner:
     def _grove(self, trees: Ints) -> Grove:
         depth, slots = int(self.depth[trees].max()), int(self.slots[trees].max())
         return Grove(self.nodes, self.categories, self.roots[trees], depth, slots)
+
+
+def _countable_parts(grove: Grove, background: Floats) -> Iterator[Floats]:
+    """The background, in as many parts as it takes for a huge tree's keys to fit in memory."""
+    rows = background.shape[1]
+    if rows == 1 or most_keys(grove.nodes, grove.roots, rows).sum() <= MOST_KEYS:
+        yield np.ascontiguousarray(background)
+        return
+    for half in np.array_split(background, 2, axis=1):
+        yield from _countable_parts(grove, half)
 
 
 def _even_blocks(size: int, most: int) -> list[slice]:

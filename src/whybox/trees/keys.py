@@ -42,12 +42,14 @@ class Census(NamedTuple):
     counts: Ints
 
     @classmethod
-    def of(cls, grove: Grove, columns: Floats, most: int) -> "Census":
-        """`most` is a bound on the count of keys, from `most_keys`."""
+    def of(cls, grove: Grove, columns: Floats) -> "Census":
+        most = most_keys(grove.nodes, grove.roots, columns.shape[1]).sum()
         room = cls(np.zeros(most + 1, np.int64), np.empty(most, np.int64), np.zeros(most, np.int32))
         twigs = _count(grove, columns, Keys.of(grove, columns.shape[1]), room)
         used = room.starts[twigs]
-        return cls(room.starts[: twigs + 1].copy(), room.keys[:used], room.counts[:used])
+        return cls(
+            room.starts[: twigs + 1].copy(), room.keys[:used].copy(), room.counts[:used].copy()
+        )
 
 
 @routine
@@ -61,9 +63,15 @@ def is_small(node: Any, at: int) -> bool:
     return node.end - at <= 3 or key_bits(node, at) <= TWIG_BITS
 
 
+def most_keys(nodes: Nodes, roots: Ints, rows: int) -> Ints:
+    """For each tree, a bound on the distinct keys that so many rows can have in its twigs."""
+    most = np.empty(len(roots), np.int64)
+    _bound_keys(nodes, roots, rows, most)
+    return most
+
+
 @kernel
-def most_keys(nodes: Nodes, roots: Ints, rows: int, most: Ints) -> None:
-    """Bound, for each tree, the distinct keys that so many rows can have in its twigs."""
+def _bound_keys(nodes: Nodes, roots: Ints, rows: int, most: Ints) -> None:
     for tree in range(len(roots)):
         at, most[tree] = roots[tree], 0
         while at < nodes[roots[tree]].end:

@@ -7,7 +7,6 @@ if pairs are wanted, the interaction of slots j < i at d + i (i − 1) / 2 + j.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from whybox.core.arrays import Floats, Ints
 from whybox.trees.compiled import routine
@@ -31,7 +30,7 @@ class Others(NamedTuple):
     weights: Floats
     missed: Ints  # (background rows,): the background's patterns at this leaf
     agreeing: Ints  # (background rows,)
-    tables: Floats  # (5, patterns that there can be)
+    tables: Floats  # (5, subsets): g, its weights by size, and three sums over subsets
 
     @classmethod
     def of(cls, slots: int, background: int) -> "Others":
@@ -95,10 +94,10 @@ def _by_matching(
         for other in range(len(counts)):
             work.agreeing[np.uint32(found)] = other
             found += lacks & work.missed[other] == 0
-        a, loss = count_bits(lacks), 0.0
+        a, loss = _count_bits(lacks), 0.0
         for other in work.agreeing[:found]:
             needs = work.missed[other]
-            b = count_bits(needs)
+            b = _count_bits(needs)
             loss += counts[other] * weights[b, a - 1]
             _add_to_bits(terms, 0, needs, index, counts[other] * weights[b - 1, a])
             if pairs is not None:
@@ -112,10 +111,10 @@ def _add_pairs(
     terms: Floats, index: int, sets: tuple[int, int], count: int, weights: Floats
 ) -> None:
     lacks, needs = sets
-    a, b = count_bits(lacks), count_bits(needs)
+    a, b = _count_bits(lacks), _count_bits(needs)
     mixed, rest = -count * weights[b - 1, a - 1], lacks | needs
     while rest:
-        slot = trailing_zeros(rest)
+        slot = _lowest_bit(rest)
         first, lower, is_needed = slot * (slot - 1) // 2, (1 << slot) - 1, needs >> slot & 1
         with_needed = count * weights[b - 2, a] if is_needed else mixed
         with_lacked = mixed if is_needed else count * weights[b, a - 2]
@@ -127,7 +126,7 @@ def _add_pairs(
 @routine
 def _add_to_bits(terms: Floats, first: int, bits: int, index: int, amount: float) -> None:
     while bits:
-        terms[np.uint32(first + trailing_zeros(bits)), np.uint32(index)] += amount
+        terms[np.uint32(first + _lowest_bit(bits)), np.uint32(index)] += amount
         bits &= bits - 1
 
 
@@ -176,16 +175,16 @@ def _by_tables(
 @routine
 def _weigh(slots: int, order: int, work: Others) -> None:
     """From g in table 0, make U and V (order 1) or A, B and C (order 2) in tables 2 and up."""
-    worth, spare = work.tables[0], work.tables[1]
+    worth, by_size = work.tables[0], work.tables[1]
     for removed in range(order + 1):
         for size in range(slots + 1):
-            spare[size] = 0.0
+            by_size[size] = 0.0
             for outside in range(removed + 1):
                 ways = 1 if outside == 0 or outside == removed else 2
-                spare[size] += ways * work.weights[size - order + outside, slots - size - outside]
+                by_size[size] += ways * work.weights[size - order + outside, slots - size - outside]
         table = work.tables[2 + removed]
         for subset in range(1 << slots):
-            table[subset] = worth[subset] * spare[np.uint32(count_bits(subset))]
+            table[subset] = worth[subset] * by_size[np.uint32(_count_bits(subset))]
         _sum_subsets(table, slots)
 
 
@@ -206,7 +205,12 @@ def _sum_subsets(table: Floats, slots: int) -> None:
 
 
 @routine
-def count_bits(bits: int) -> int:
+def _lowest_bit(bits: int) -> int:
+    return _count_bits(~bits & (bits - 1))
+
+
+@routine
+def _count_bits(bits: int) -> int:
     """LLVM turns this loop into one instruction."""
     count = 0
     while bits:

@@ -73,7 +73,8 @@ class Router:
 
     def predict(self, matrix: Floats) -> Floats:
         scores, position = np.tile(self.base, (len(matrix), 1)), np.empty(BLOCK, np.uint32)
-        _add_leaves(self.splits, self.leaves, np.require(matrix, float, "CAW"), position, scores)
+        matrix = np.require(matrix, float, ["C", "A", "W"])  # any other kind would compile anew
+        _add_leaves(self.splits, self.leaves, matrix, position, scores)
         return scores
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whybox.core.arrays import Floats, Ints
-from whybox.trees.compiled import kernel, routine
+from whybox.trees.compiled import add_two, kernel, routine
 from whybox.trees.grove import Grove, Sums
 from whybox.trees.keys import TWIG_BITS, Census, Keys, find_distinct, find_missed, next_twig
 from whybox.trees.layout import Nodes
@@ -53,16 +53,16 @@ class BackgroundTwigs:
     """The interventional game."""
 
     grove: Grove
-    background: Floats  # (features, rows)
-    most_keys: int
+    background: Floats  # (features, rows): all of it, or a part
+    whole_rows: int
     kept: Census | None  # if None, it is too large to keep, and is taken again for each block
 
     def add(self, sums: Sums, pairs: Ints | None) -> None:
         grove, rows = self.grove, sums.totals.shape[1]
-        census = self.kept or Census.of(grove, self.background, self.most_keys)
+        census = self.kept or Census.of(grove, self.background)
         work = Keys.of(grove, rows), Table.of(grove, sums, pairs is not None)
         others = Others.of(grove.slots, self.background.shape[1])
-        _add_twigs(grove, sums, pairs, work, None, (census, others))
+        _add_twigs(grove, sums, pairs, work, None, (census, others, self.whole_rows))
 
 
 @kernel
@@ -72,7 +72,7 @@ def _add_twigs(
     pairs: Ints | None,
     work: tuple[Keys, Table],
     covers: Covers | None,
-    background: tuple[Census, Others] | None,
+    background: tuple[Census, Others, int] | None,
 ) -> None:
     nodes, (keys, table), twigs = grove.nodes, work, 0
     for root in grove.roots:
@@ -90,12 +90,12 @@ def _add_twigs(
                 if covers is not None:
                     solve_by_covers(table.reach[:slots], missed, covers, pairs, table.leaf_values)
                 if background is not None:
-                    census, others = background
+                    census, others, whole_rows = background
                     start, stop = census.starts[twigs], census.starts[twigs + 1]
                     find_missed(nodes, twig, leaf, census.keys[start:stop], others.missed)
                     counts = census.counts[start:stop]
                     solve_by_counts(slots, missed, counts, others, pairs, table.leaf_values)
-                    value /= SCALE * len(others.missed)
+                    value /= SCALE * whole_rows
                 used = _finish_leaf(table, size, value, count, used)
             _hand_out(table, used, keys.ids, sums.totals)
             twig = nodes[twig].end
@@ -142,8 +142,21 @@ def _finish_leaf(table: Table, size: int, value: float, count: int, used: int) -
 
 @routine
 def _hand_out(table: Table, used: int, ids: Ints, totals: Floats) -> None:
-    for place in range(used):
+    """Add each row's entries to its totals: most of the time of a large job.
+
+    Memory accesses are what limit it, so it takes two terms and two rows at once.
+    """
+    paired_terms, paired_rows = used & ~1, len(ids) & ~1
+    for place in range(0, paired_terms, 2):
         values, total = table.values[place], totals[table.terms[place]]
-        for row in range(len(ids)):
-            total[row] += values[ids[row]]
+        next_values, next_total = table.values[place + 1], totals[table.terms[place + 1]]
+        for pair in range(paired_rows // 2):
+            first, second = ids[2 * pair], ids[2 * pair + 1]
+            add_two(total, 2 * pair, values[first], values[second])
+            add_two(next_total, 2 * pair, next_values[first], next_values[second])
+    for place in range(used):
+        start = paired_rows if place < paired_terms else 0
+        values, total, rest = table.values[place], totals[table.terms[place], start:], ids[start:]
+        for row in range(len(rest)):
+            total[row] += values[rest[row]]
         table.places[table.terms[place]] = -1
