@@ -55,6 +55,6 @@ def _html(table: pd.DataFrame) -> str:
 
 
 def _number(value: float) -> str:
-    if value == round(value) and abs(value) > 1:
+    if value == round(value) and 1 < abs(value) < 1e6:
         return f"{value:,.0f}"
     return f"{value:.3f}" if value == 0 or 1e-3 <= abs(value) < 1e4 else f"{value:.2g}"

@@ -18,6 +18,7 @@ from whybox.studies.page import Page
 
 STUDIES = ("mias", "mashap")
 Names = str | Sequence[str] | None
+Gathered = tuple[list[Dataset], dict[str, str]]  # those found, and advice on each one missing
 
 
 @dataclass(frozen=True)
@@ -70,11 +71,9 @@ def reproduce(
         raise InputError(f"n_jobs={n_jobs!r} cannot be used. Give a count, or -1 for all cores.")
     design: Study = import_module(f"whybox.studies.{name}.study").STUDY
     parts = {part: design.parts[part] for part in _chosen(only, design.parts, "part")}
-    if quick:
-        built_in = {dataset.name: dataset for dataset in design.quick_datasets()}
-        found, missing = [built_in[each] for each in _chosen(datasets, built_in, "dataset")], {}
-    else:
-        found, missing = _gather(name, data, datasets, download)
+    found, missing = (
+        _built_in(design, datasets) if quick else _gather(name, data, datasets, download)
+    )
     needed = dict.fromkeys(each for part in parts.values() for each in part.experiments)
     jobs = {each: design.experiments[each](found, quick) for each in needed}
     if not any(jobs.values()):
@@ -101,9 +100,14 @@ def _chosen(wanted: Names, known: Collection[str], kind: str) -> list[str]:
     return [name for name in known if name in names]
 
 
+def _built_in(study: Study, wanted: Names) -> Gathered:
+    datasets = {dataset.name: dataset for dataset in study.quick_datasets()}
+    return [datasets[name] for name in _chosen(wanted, datasets, "dataset")], {}
+
+
 def _gather(
     study: str, data: str | PathLike[str] | None, wanted: Names, download: bool
-) -> tuple[list[Dataset], dict[str, str]]:
+) -> Gathered:
     folder = None if data is None else Path(data)
     if folder and not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the one that holds the datasets.")

@@ -53,7 +53,7 @@ def sample_size(results: pd.DataFrame) -> Section:
     shown = table.set_index(keys).unstack("samples")
     text = (
         "The paper finds that accuracy rises up to 5,000 samples, then falls on donor and loan. "
-        "Our LIME and SHAP vary less than the packages at a given size, so they level off sooner."
+        "Our LIME and SHAP spend samples otherwise than the packages, so the curves may differ."
     )
     return Section(text, shown, {"sample_size": table}, {"sample_size": figure})
 
