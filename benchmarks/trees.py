@@ -48,7 +48,7 @@ def run():
         ("XGBoost, depth 6", shallow, MILLION, (3, (100, MANY, 100_000))),
         ("XGBoost, depth 10", xgboost_model(100, 10), 30_000, (1, (100, MANY, 60_000))),
         ("LightGBM, defaults", lightgbm_model(100), 60_000, (3, (100, MANY, 100_000))),
-        ("unpruned forest", forest(20), 20_000, (1, (MANY, 20_000))),
+        ("unpruned forest", forest(20), 20_000, (1, (MANY, 40_000, 120_000))),
     ]
     few, many = [], []
     with threadpool_limits(1):
@@ -73,7 +73,8 @@ def many_rows(rows):
         f"{BACKGROUND} rows, which is shap's default. The boosters have 100 trees, fitted on "
         "10,000 rows; the forest has 20, fitted on 2,000. A time marked ~ is extrapolated along a "
         "line from fewer rows: 100 or more for the peers that take one row at a time. Woodelf is "
-        "timed on a few typical trees and up to 100,000 rows, and scaled by the count of leaves. "
+        "timed on a few typical trees and up to 120,000 rows, and scaled by the count of leaves. "
+        "On the forest its cost for a row is still falling there, so that line overstates it. "
         f"The speed-up over the fastest peer is {summary(rows)}."
     )
     return Result("Trees: many rows", text, rows)
