@@ -36,7 +36,14 @@ def test_a_log_gives_the_models_shapley_values(shift, unit):
 
 def test_with_a_model_the_reported_error_is_near_the_true_one():
     e = wb.explain(model, X[:40], X, method=wb.Mashap(n_samples=500, spot_checks=60))
-    assert 0.6 < e.diagnostics["measured_error"] / error(e.values) < 1.6
+    assert e.diagnostics["measured_error"] == pytest.approx(error(e.values), rel=0.15)
+
+
+def test_the_reported_error_is_for_new_rows_also_with_a_small_background():
+    e = wb.explain(model, X[:200], X[-40:], method=wb.Mashap(n_samples=4000, spot_checks=200))
+    truth = wb.explain(model, X[:200], X[-40:]).values
+    true_error = np.linalg.norm(e.values - truth) / np.linalg.norm(truth)
+    assert e.diagnostics["measured_error"] == pytest.approx(true_error, rel=0.05)
 
 
 def test_the_fidelity_shown_is_the_held_out_one():

@@ -9,13 +9,11 @@ from numbers import Integral
 from threading import Lock
 from typing import Any
 
-from whybox.core.containers import has_names, library_of, to_pandas
+from whybox.core.containers import library_of, to_pandas
 from whybox.core.errors import InputError
 from whybox.core.explanation import Explanation
 from whybox.core.log import split_log
-from whybox.core.model import input_names
 from whybox.core.players import Groups
-from whybox.core.table import Table
 from whybox.methods.choice import method_of
 from whybox.methods.protocol import Method
 from whybox.methods.runner import Runner
@@ -44,12 +42,8 @@ def explain(
 
     `Explainer` describes the other arguments.
     """
-    if background is not None and has_names(X) and not has_names(background):
-        like = Table.of(X[:1], input_names(model)).schema
-        background = like.container.wrap(like.align(background, "The background"))
     explainer = Explainer(
         model,
-        background,
         method=method,
         output=output,
         target=target,
@@ -60,6 +54,8 @@ def explain(
         n_jobs=n_jobs,
         progress=progress,
     )
+    if background is not None:
+        explainer.fit(background if "dask" in library_of(X) else X, predictions, background)
     return explainer(X, predictions)
 
 
@@ -137,11 +133,12 @@ class Explainer:
             raise InputError("This explainer has seen no rows yet. Give it a background first.")
         return self._runner
 
-    def fit(self, X: Any, predictions: Any = None) -> "Explainer":
+    def fit(self, X: Any, predictions: Any = None, background: Any = None) -> "Explainer":
         """Do now the set-up that a first call on `X` would do, unless it is done already."""
         with self._lock:
             if self._runner is None:
-                self._runner = self._setup.run(X, predictions, self._background)
+                background = self._background if background is None else background
+                self._runner = self._setup.run(X, predictions, background)
                 self._background = None
         return self
 

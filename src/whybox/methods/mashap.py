@@ -1,6 +1,6 @@
 """MASHAP (Messalas, Aridas and Kanellopoulos, 2020): the Shapley values of a tree surrogate."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -17,6 +17,7 @@ from whybox.methods.surrogate import PLAIN, RIVALS, SurrogateGame, Trainer, mixe
 
 FEWEST_ROWS = 10
 CHECKED_ROWS = 2_000  # for the figures that describe the whole fit
+FIDELITY_ROWS = 5_000
 MISSES = "the surrogate misses this row's prediction"
 DISAGREE = "the surrogate's values are uncertain for this row"
 UNCHECKED = "a single surrogate cannot be checked"
@@ -60,18 +61,26 @@ class Mashap:
 
     def fit(self, problem: Problem) -> "FittedMashap":
         log = problem.source
+        _check_enough(problem.background if isinstance(log, Model) else log.rows)
         if isinstance(log, Model):
-            log = self.ask(problem, problem.background)
-        committee = Committee.fit(self.trainer(problem), _long_enough(log), self.folds)
+            log = self.ask(problem, None)
+        committee = Committee.fit(self.trainer(problem), log, self.folds)
         return FittedMashap.of(self, problem, committee)
 
-    def ask(self, problem: Problem, rows: Table) -> Log:
-        """The model's scores around `rows`."""
-        matrix = rows.matrix
-        if self.surrogate != "paper":
-            fills = problem.background.matrix
-            matrix = mixed_rows(matrix, fills, problem.players, self.n_samples, problem.seed)
-        return Log(Table(rows.schema, matrix), problem.score(matrix))
+    def ask(self, problem: Problem, rows: Table | None) -> Log:
+        """The model's scores around `rows`, or around the background."""
+        background = problem.background
+        if self.surrogate == "paper":
+            rows = rows or background
+            return Log(rows, problem.score(rows.matrix))
+        # On rows that it has learnt from, a surrogate's error would look smaller than it is.
+        fills = background.matrix[_shuffled(problem, background)[self.spot_count(problem) :]]
+        around = fills if rows is None else rows.matrix
+        matrix = mixed_rows(around, fills, problem.players, self.n_samples, problem.seed)
+        return Log(Table(background.schema, matrix), problem.score(matrix))
+
+    def spot_count(self, problem: Problem) -> int:
+        return min(self.spot_checks, len(problem.background) // FEWEST_ROWS)
 
     def trainer(self, problem: Problem) -> Trainer:
         template = None if self.surrogate == "lightgbm" else self.surrogate
@@ -91,7 +100,6 @@ class FittedMashap:
     finder: FoldFinder
     diagnostics: Mapping[str, float]
     typical_size: float = 0.0
-    error_per_spread: float = 1.0
     exact: ClassVar[bool] = False
     batch_rows: ClassVar[int] = 2**16
 
@@ -122,7 +130,7 @@ class FittedMashap:
             # A row near the base value has values near zero, where any error would look large.
             size = np.maximum(_norms(found.values), max(self.typical_size / 2, 1e-300))
             figures["disagreement"] = found.disagreement / size
-            figures["estimated_error"] = self.error_per_spread * found.spread / size
+            figures["estimated_error"] = np.hypot(found.disagreement, found.miss) / size
             cause = np.where(found.miss > found.disagreement, 1, 2)
             flagged = figures["estimated_error"] > self.settings.tolerance
             doubts = np.array(["", MISSES, DISAGREE], object)[cause * flagged]
@@ -145,7 +153,8 @@ class FittedMashap:
         if refit:
             committee = Committee.fit(trainer, everything, self.settings.folds)
         else:
-            committee = self.committee.continued(trainer, _long_enough(new))
+            _check_enough(new.rows)
+            committee = self.committee.continued(trainer, new)
         fitted = self.of(self.settings, problem, committee)
         return fitted, 0 if scores is not None else problem.score.rows
 
@@ -166,33 +175,50 @@ class FittedMashap:
         """This fit with its figures, measured on real rows that the members did not train on."""
         problem, log = self.problem, self.problem.source
         rows = log.rows if isinstance(log, Log) else problem.background
-        some = np.random.default_rng(problem.seed).permutation(len(rows))[:CHECKED_ROWS]
+        some = _shuffled(problem, rows)[:CHECKED_ROWS]
         scores = log.scores[some] if isinstance(log, Log) else problem.score(rows.matrix[some])
-        batch = _batch(problem, rows[some], scores)
-        found = self._estimate(batch)
+        found = self._estimate(_batch(problem, rows[some], scores))
         figures = {
             "held_out_r2": self._held_out_r2(),
             "disagreement": _ratio(_total(found.disagreement), _total(found.values)),
         }
-        error_per_spread = 1.0
-        if isinstance(log, Model) and (count := self.settings.spot_checks):
-            spot = _batch(problem, batch.rows[:count], scores[:count])
-            error, size = _spot_check(problem, spot, found.values[:count])
-            figures["measured_error"] = _ratio(error, size)
-            error_per_spread = _ratio(error, _total(found.spread[:count]))
-        typical = float(np.median(_norms(found.values)))
+        if isinstance(log, Model) and self.settings.spot_checks:
+            figures["measured_error"] = self._spot_check()
         return replace(
-            self, diagnostics=figures, typical_size=typical, error_per_spread=error_per_spread
+            self,
+            problem=replace(problem, first_rows=None),  # which may be many, and are done with
+            diagnostics=figures,
+            typical_size=float(np.median(_norms(found.values))),
         )
 
+    def _spot_check(self) -> float:
+        """The error against KernelSHAP, on rows to explain or else on unlearnt background rows."""
+        from whybox.methods.kernel_shap import KernelShap
+
+        problem, background = self.problem, self.problem.background
+        if problem.first_rows is None:
+            rows = background[_shuffled(problem, background)[: self.settings.spot_count(problem)]]
+        else:
+            frame = background.schema.align(problem.first_rows)
+            some = _shuffled(problem, frame)[: self.settings.spot_checks]
+            rows = background.schema.encode(frame.iloc[some])
+            problem.score.schema = rows.schema  # they may hold new levels
+        batch = _batch(problem, rows, problem.score(rows.matrix))
+        budget = max(4_000, 30 * len(problem.players))
+        truth = KernelShap(budget=budget).fit(problem).explain(batch)
+        # The reference's own noise adds to the distance, in squares.
+        noise = 0.0 if truth.std_errors is None else _total(truth.std_errors)
+        squares = _total(self._estimate(batch).values - truth.values) ** 2 - noise**2
+        return _ratio(max(squares, 0) ** 0.5, _total(truth.values))
+
     def _held_out_r2(self) -> float:
-        log, folds = self.committee.log, self.committee.folds
-        guesses = np.empty_like(log.scores)
+        log = self.committee.log
+        some = _shuffled(self.problem, log.rows)[:FIDELITY_ROWS]
+        matrix, scores, folds = log.rows.matrix[some], log.scores[some], self.committee.folds[some]
+        guesses = np.empty_like(scores)
         for fold, member in enumerate(self.members):
-            guesses[folds == fold] = member.predict(log.rows.matrix[folds == fold])
-        return (
-            1 - _ratio(_total(log.scores - guesses), _total(log.scores - log.scores.mean(0))) ** 2
-        )
+            guesses[folds == fold] = member.predict(matrix[folds == fold])
+        return 1 - _ratio(_total(scores - guesses), _total(scores - scores.mean(0))) ** 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,26 +228,11 @@ class _Estimate:
     disagreement: Floats  # (rows,): the norm of the members' standard deviation
     miss: Floats  # (rows,): the size of the held-out residual
 
-    @property
-    def spread(self) -> Floats:
-        return np.hypot(self.disagreement, self.miss)
-
 
 def _batch(problem: Problem, rows: Table, scores: Floats) -> Batch:
     columns: Ints = scores.argmax(axis=1)[:, None]
     scorer = problem.score if isinstance(problem.source, Model) else None
     return Batch(rows, scores, columns, None, scorer)
-
-
-def _spot_check(problem: Problem, batch: Batch, values: Floats) -> tuple[float, float]:
-    """The distance from `values` to the model's own Shapley values, and the size of those."""
-    from whybox.methods.kernel_shap import KernelShap
-
-    budget = max(4_000, 100 * len(problem.players))
-    truth = KernelShap(budget=budget).fit(problem).explain(batch)
-    # The reference's own noise adds to the distance, in squares.
-    noise = 0.0 if truth.std_errors is None else _total(truth.std_errors)
-    return max(_total(values - truth.values) ** 2 - noise**2, 0) ** 0.5, _total(truth.values)
 
 
 def _papers_forest(n_jobs: int) -> Any:
@@ -242,12 +253,15 @@ def _papers_forest(n_jobs: int) -> Any:
     )
 
 
-def _long_enough(log: Log) -> Log:
-    if len(log.rows) < FEWEST_ROWS:
+def _check_enough(rows: Table) -> None:
+    if len(rows) < FEWEST_ROWS:
         raise InputError(
-            f"A surrogate cannot learn from {len(log.rows)} rows. Give at least {FEWEST_ROWS}."
+            f"A surrogate cannot learn from {len(rows)} rows. Give at least {FEWEST_ROWS}."
         )
-    return log
+
+
+def _shuffled(problem: Problem, rows: Sized) -> Ints:
+    return np.random.default_rng(problem.seed).permutation(len(rows))
 
 
 def _norms(array: Floats) -> Floats:

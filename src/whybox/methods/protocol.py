@@ -29,6 +29,9 @@ class Problem:
     players: Players
     seed: int
     n_jobs: int
+    first_rows: Any = (
+        None  # rows about to be explained, if known: for diagnostics, never for values
+    )
 
     @property
     def model(self) -> Model:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+from whybox.core.containers import has_names
 from whybox.core.errors import InputError, listed
 from whybox.core.log import Log, log_outputs, log_scores, split_log
 from whybox.core.model import Model, input_names
@@ -60,21 +61,30 @@ class Setup:
 
     def _problem(self, data: Any, predictions: Any, background: Any) -> tuple[Problem, bool]:
         """The problem, and whether it has a log of labels."""
-        role = "The background" if data is background else "The data"
-        rows, predictions = split_log(data, predictions)
-        table = Table.of(rows, input_names(self.model), self.categorical, role)
+        given = background is not None
+        other = background if background is not data else None
         source: Model | Log
         if self.model is None:
+            rows, predictions = split_log(data, predictions)
+            table = Table.of(rows, None, self.categorical)
             outputs, labels = log_outputs(predictions, self.output)
             source = Log(table, log_scores(predictions, len(table), outputs, labels))
-            if background is not None and background is not data:
-                table = table.schema.encode(background, "The background")
+            if other is not None:
+                table = table.schema.encode(other, "The background")
         else:
+            names = input_names(self.model)
+            if other is not None and has_names(data) and not has_names(other):
+                like = Table.of(data[:1], names).schema
+                background = like.container.wrap(like.align(other, "The background"))
+            rows, role = (background, "The background") if given else (data, "The data")
+            table = Table.of(rows, names, self.categorical, role)
             source = Model.of(self.model, table, self.output)
             outputs, labels = source.outputs, False
-        players = Players.of(table.schema, self.groups)
-        given = background is not None
-        return Problem(source, outputs, table, given, players, int(self.seed), self.n_jobs), labels
+        players, first = Players.of(table.schema, self.groups), None if other is None else data
+        problem = Problem(
+            source, outputs, table, given, players, int(self.seed), self.n_jobs, first
+        )
+        return problem, labels
 
     def _record(self, problem: Problem, method: Method, fitted: Fitted) -> dict[str, Any]:
         """What is needed to repeat an explanation, as JSON can hold it."""

@@ -18,6 +18,7 @@ from whybox.trees.readers import Reading, read
 
 MOST_TREES = 300
 PATIENCE = 15
+STOPPING_ROWS = 4_000
 FEWEST_TREE_COLUMNS = 6  # a tree that is shown fewer cannot learn how they interact
 THREADED_CELLS = 2**21
 LIGHTGBM = {
@@ -26,6 +27,7 @@ LIGHTGBM = {
     "num_leaves": 24,
     "max_depth": 6,
     "max_bin": 127,
+    "bin_construct_sample_cnt": 20_000,
     "min_data_in_leaf": 5,
     "lambda_l2": 5.0,
     "min_data_per_group": 10,
@@ -94,7 +96,8 @@ class Trainer:
         )
         if not held_out.any():
             return lightgbm.train(params, train, MOST_TREES // 3, init_model=earlier)
-        check = train.create_valid(rows.matrix[held_out], target[held_out], params=params)
+        some = np.flatnonzero(held_out)[:STOPPING_ROWS]
+        check = train.create_valid(rows.matrix[some], target[some], params=params)
         stop = lightgbm.early_stopping(PATIENCE, verbose=False, min_delta=1e-4)
         return lightgbm.train(
             params, train, MOST_TREES, [check], init_model=earlier, callbacks=[stop]
