@@ -100,7 +100,9 @@ def _set_up(job: Job, model: Any, dataset: Dataset) -> tuple[Explainer, list[str
     background = None
     if dataset.background is not None:
         background, logged = _split(dataset.background.whole(), dataset)
-        if model is not None or logged is not None:
+        if model is not None:
+            return make().fit(next(data.chunks(10_000)), background=background), []
+        if logged is not None:
             return make(background, predictions=logged), []
     elif model is not None and (job.method is None or job.method.name == "tree"):
         try:  # trees need no background, so they learn nothing from these rows
