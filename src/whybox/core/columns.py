@@ -16,6 +16,7 @@ from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import InputError
 
 WIDE = 2.0**53  # from here on, float64 cannot tell neighbouring integers apart
+FEW = 64  # up to here, looking values up one by one beats the fixed cost of factorising
 NUMERIC = {"integer", "floating", "mixed-integer-float"}
 ORDERED = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "decimal"}
 
@@ -31,6 +32,8 @@ class Categories:
     is_category = True
 
     def encode(self, values: pd.Series) -> tuple["Categories", Floats]:
+        if len(values) <= FEW and None not in (known := [*map(self._codes.get, values.tolist())]):
+            return self, np.array(known, np.float64)
         if isinstance(values.dtype, pd.CategoricalDtype):
             codes, seen = values.array.codes, values.dtype.categories.tolist()
         else:

@@ -17,7 +17,7 @@ def run_checks(values: Floats, truth: Floats, idle: Bools | bool) -> dict[str, f
     """`idle` values may be zero. A check that the truth leaves undefined on every row is NaN."""
     values = np.where(np.isfinite(values).all(axis=1, keepdims=True), values, 0)
     sizes, true_sizes = np.abs(values), np.abs(truth)
-    has_effect = true_sizes.any(axis=1)
+    has_effect = true_sizes.max(axis=1) > 0
     # Ties, as among features that a model ignores, put a correlation of 1 out of reach.
     reachable = spearman_abs(np.sort(sizes), np.sort(true_sizes))
     dropped = np.where((values == 0) & np.logical_not(idle), true_sizes, 0).sum(axis=1)

@@ -61,7 +61,7 @@ class Background:
     @cached_property
     def varies(self) -> Bools:
         """(columns,)."""
-        return ~_same(self.matrix, self.matrix[0]).all(axis=0)
+        return np.logical_or.reduce(~_same(self.matrix, self.matrix[0]))
 
     def differing(self, row: Floats) -> Bools:
         """(players,): those on which `row` differs from some background row."""

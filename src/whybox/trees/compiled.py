@@ -33,11 +33,10 @@ def kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Called only from other compiled functions, and cached as part of them."""
-    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)  # type: ignore[call-overload]
 
 
-@intrinsic
-def add_two(typing: Any, array: Any, at: Any, first: Any, second: Any) -> Any:
+def _add_two(typing: Any, array: Any, at: Any, first: Any, second: Any) -> Any:
     """`array[at] += first; array[at + 1] += second`, in one load, one sum and one store.
 
     For contiguous float64 arrays. numba cannot vectorise a loop whose addends are looked up.
@@ -52,3 +51,6 @@ def add_two(typing: Any, array: Any, at: Any, first: Any, second: Any) -> Any:
         builder.store(builder.fadd(builder.load(place, align=8), addends), place, align=8)
 
     return types.void(array, types.intp, types.float64, types.float64), build
+
+
+add_two: Function = intrinsic(_add_two)

@@ -4,14 +4,15 @@ In preorder a split's left child is the next node, and a subtree is a range. The
 a path are numbered from the root down: these numbers are *slots*.
 """
 
+from typing import Any, TypeAlias
+
 import numpy as np
-from numpy.typing import NDArray
 
 from whybox.core.arrays import Ints
 from whybox.trees.compiled import kernel, routine
 from whybox.trees.ensemble import Ensemble
 
-Nodes = NDArray[np.void]
+Nodes: TypeAlias = Any  # an array of records, whose fields numba reads as attributes
 
 NODE = np.dtype(
     [

@@ -158,7 +158,7 @@ def _errors(setting: Setting, values: dict[str, Floats], sizes: Sizes) -> Iterat
     if not truth.values.any():  # some networks learn a constant
         return
     noise = np.linalg.norm(np.asarray(truth.std_errors)) / np.linalg.norm(truth.values)
-    yield "fact", "", "reference_error", noise
+    yield "fact", "", "reference_error", float(noise)
     scores = audit(
         rows,
         explainers={name: found[: len(rows)] for name, found in values.items()},
