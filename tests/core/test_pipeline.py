@@ -97,7 +97,7 @@ class Unknown(TransformerMixin, BaseEstimator):
         (pre.TargetEncoder(target_type="multiclass"), LEVELS),
         (FrozenEstimator(pre.OneHotEncoder().fit(LEVELS)), LEVELS),
     ],
-    ids=lambda value: "" if isinstance(value, pd.DataFrame) else " ".join(repr(value).split()),
+    ids=lambda value: "" if isinstance(value, pd.DataFrame) else type(value).__name__,
 )
 def test_single_steps(step, X):
     assert_sources(step, X)
