@@ -52,10 +52,12 @@ def _xgboost(path: Path) -> Any:
     content = bytearray(path.read_bytes())  # XGBoost would take the format from the suffix
     booster = xgboost.Booster(model_file=content)
     # The estimator that was saved predicts with the trees up to its best round; a Booster, all.
-    if booster.attr("scikit_learn") and (best := booster.attr("best_iteration")):
-        linear = json.loads(booster.save_config())["learner"]["gradient_booster"]["name"]
-        return booster if linear == "gblinear" else booster[: int(best) + 1]
-    return booster
+    if not (booster.attr("best_iteration") and (saved := booster.attr("scikit_learn"))):
+        return booster
+    kind = json.loads(saved).get("_estimator_type", "regressor")
+    estimator = getattr(xgboost, f"XGB{kind.title()}")(enable_categorical=True)
+    estimator.load_model(content)
+    return estimator
 
 
 def _lightgbm(path: Path) -> Any:
