@@ -50,6 +50,11 @@ def test_lightgbm_with_an_ordered_category(whybox, loans):
 def test_xgboost_stops_at_its_best_round(whybox, loans, name):
     xgboost = pytest.importorskip("xgboost", minversion="3.1")
     X, y = loans
+    if xgboost.__version__.startswith(("3.1.", "3.2.")):  # these garble "Zürich"
+        xgboost.XGBClassifier(enable_categorical=True, n_estimators=1).fit(X, y).save_model(name)
+        assert "'city' as a category" in whybox.error(f"{EXPLAIN} {name}")
+        X = X.assign(city=X["city"].cat.rename_categories({"Zürich": "Zurich"}))
+        X.to_csv("rows.csv", index=False)
     model = xgboost.XGBClassifier(enable_categorical=True, early_stopping_rounds=3, n_jobs=1)
     model.fit(X, y, eval_set=[(X, y.where(y.index % 4 > 0, 1 - y))], verbose=False)
     model.save_model(name)

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
+import pyarrow as pa
 
 from whybox.core.containers import library_of
 from whybox.core.errors import InputError
@@ -119,10 +120,19 @@ def _xgboost(model: Any, columns: Sequence[str]) -> ByColumn:
     for j in places:
         found[columns[j]] = (
             Expected("category", tuple(recorded[j][1].to_pylist()))
-            if recorded
+            if recorded and not _is_garbled(recorded[j][1])
             else Expected("unrecorded levels")
         )
     return found
+
+
+def _is_garbled(levels: pa.Array) -> bool:
+    """XGBoost 3.1 and 3.2 cut text levels at the wrong bytes once one goes beyond ASCII."""
+    from xgboost import __version__
+
+    if not (__version__.startswith(("3.1.", "3.2.")) and pa.types.is_string(levels.type)):
+        return False
+    return not b"".join(levels.view(pa.binary()).to_pylist()).isascii()
 
 
 def _lightgbm(model: Any, columns: Sequence[str], wordy: Callable[[], set[str]]) -> ByColumn:

@@ -65,7 +65,7 @@ class Survey:
         if self.expected.kind == "unrecorded levels" and not self._is_stored_category:
             raise InputError(
                 f"The model takes {self.name!r} as a category, but its file lacks the levels. "
-                "Give a Parquet --background that has them, or train with XGBoost 3.1 or later."
+                "Give a Parquet --background that has them, or train with the newest XGBoost."
             )
         return self._own_levels() if self._is_finite_set else self._typed()
 
