@@ -136,3 +136,26 @@ def test_wrong_tables_are_refused_by_name(rows, words):
     schema = Table.of(pd.DataFrame({"a": [1.0], "b": ["x"]})).schema
     with pytest.raises(wb.InputError, match=words):
         schema.encode(rows)
+
+
+@pytest.mark.parametrize("dtype", ["datetime64[s]", "timestamp[s][pyarrow]", "date32[pyarrow]"])
+def test_times_finer_than_the_background_are_not_rounded(dtype):
+    background = Table.of(pd.DataFrame({"t": pd.date_range("2020", periods=3)}).astype(dtype))
+    rows = pd.DataFrame({"t": pd.date_range("2020", periods=3, freq="250ms")})
+    table = background.schema.encode(rows)
+    assert table.native()["t"].tolist() == rows["t"].tolist()
+    assert table.schema.decode(background.matrix)["t"].dt.day.tolist() == [1, 2, 3]
+
+
+def test_times_with_and_without_a_zone_are_refused_by_name():
+    naive = pd.DataFrame({"t": pd.date_range("2020", periods=3)})
+    with pytest.raises(wb.InputError, match="Column 't'"):
+        Table.of(naive).schema.encode(naive.assign(t=naive["t"].dt.tz_localize("UTC")))
+
+
+def test_integers_among_objects_stay_integers():
+    array = np.array([["a", 1, 1.0, BIG + 1], ["b", 2, 2.5, 3]], object)
+    table = Table.of(array)
+    assert repr(table.native()) == repr(array)
+    array[0, 1] = 1.5
+    assert table.schema.encode(array).native()[0, 1] == 1.5

@@ -4,6 +4,7 @@ Learning from new values only adds to what a column knows, so earlier codes stay
 """
 
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,6 +19,7 @@ from whybox.core.errors import InputError
 WIDE = 2.0**53  # from here on, float64 cannot tell neighbouring integers apart
 FEW = 64  # up to here, looking values up one by one beats the fixed cost of factorising
 NUMERIC = {"integer", "floating", "mixed-integer-float"}
+WHOLE = {"integer", "empty"}
 ORDERED = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "decimal"}
 
 
@@ -97,18 +99,31 @@ class Ordered:
         codes, seen = pd.factorize(values, sort=True)
         if len(seen) and types.infer_dtype(seen) not in ORDERED | {"integer"}:
             raise _mismatch(self.label, seen[0], "a date, a duration or a decimal")
+        levels = self.levels
         if seen.dtype != self.dtype:
-            seen = seen.astype(self.dtype)
-        new = seen[self.levels.get_indexer(seen) < 0]
+            levels, seen = self._in_one_dtype(seen)
+        new = seen[levels.get_indexer(seen) < 0]
         keys = np.append(self.keys, _free_keys(_sizes(new), self.keys))
         order = np.argsort(keys)
-        column = replace(self, levels=self.levels.append(new)[order], keys=keys[order])
+        column = Ordered(self.label, levels.dtype, levels.append(new)[order], keys[order])
         return column, np.append(column.keys[column.levels.get_indexer(seen)], np.nan)[codes]
 
     def decode(self, numbers: Floats) -> Any:
         """A number that is no key, such as a draw of LIME's, gives the next value seen."""
         places = np.minimum(np.searchsorted(self.keys, numbers), len(self.keys) - 1)
         return self.levels.array.take(np.where(np.isnan(numbers), -1, places), allow_fill=True)
+
+    def _in_one_dtype(self, seen: pd.Index) -> tuple[pd.Index, pd.Index]:
+        """The levels and `seen` in the column's dtype, or in theirs if it would round them."""
+        if len(seen) == 0:
+            return self.levels, self.levels[:0]
+        for dtype in (self.dtype, seen.dtype):
+            with suppress(TypeError, ValueError):
+                levels, cast = self.levels.astype(dtype), seen.astype(dtype)
+                back = levels.astype(self.dtype), cast.astype(seen.dtype)
+                if back[0].equals(self.levels) and back[1].equals(seen):
+                    return levels, cast
+        raise _mismatch(self.label, seen[0], self.dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +133,7 @@ class Numbers:
     label: Hashable
     dtype: Any
     wide: Ordered | None = None  # the integers from 2**53 on
+    whole: bool = False  # an object column that has held only integers
 
     @property
     def storage(self) -> np.dtype:
@@ -129,6 +145,8 @@ class Numbers:
         return self.storage.kind == "b"
 
     def encode(self, values: pd.Series) -> tuple["Numbers", Floats]:
+        if self.whole and types.infer_dtype(values.dropna().astype(object)) not in WHOLE:
+            return replace(self, whole=False).encode(values)
         if not types.is_numeric_dtype(values.dtype):
             values = self._as_numbers(values)
         numbers = values.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -146,6 +164,9 @@ class Numbers:
         kind = self.storage.kind
         with np.errstate(invalid="ignore"):  # missing and huge integers are set below
             values = (numbers if kind in "fO" else np.rint(numbers)).astype(self.storage)
+        if self.whole:
+            exact = np.abs(numbers) < WIDE
+            values[exact] = np.rint(numbers[exact]).astype(np.int64)
         if self.wide is not None:
             huge = np.abs(numbers) >= WIDE
             values[huge] = self.wide.decode(numbers[huge])
@@ -190,7 +211,7 @@ def column_for(label: Hashable, values: pd.Series, categorical: bool) -> Column:
     if not categorical and held in ORDERED:
         return Ordered.empty(label, dtype)
     if not categorical and (held in NUMERIC or types.is_numeric_dtype(dtype)):
-        return Numbers(label, dtype)
+        return Numbers(label, dtype, whole=types.is_object_dtype(dtype))
     return Categories(label, dtype, ())
 
 
