@@ -104,3 +104,17 @@ def test_other_files_are_refused(tmp_path):
         wb.load(path)
     with pytest.raises(wb.InputError, match="reserved"):
         replace(CASES["tree"](), feature_names=["whybox:target", "b", "c"]).save(path)
+
+
+def test_bins_from_pd_cut_are_saved_as_their_text(tmp_path):
+    rows = X.assign(a=pd.cut(X.a, 3))
+    e = wb.explain(lambda rows: rows.a.cat.codes, rows, method="lpi")
+    e.save(tmp_path / "e.parquet")
+    assert wb.load(tmp_path / "e.parquet").data.a.tolist() == [*map(str, rows.a)]
+
+
+def test_columns_with_two_levels_load(tmp_path):
+    rows = X.set_axis(pd.MultiIndex.from_product([["amount"], ["min", "mean", "max"]]), axis=1)
+    e = wb.explain(lambda rows: rows.iloc[:, 0], rows, method="lpi")
+    e.save(tmp_path / "e.parquet")
+    assert_same(wb.load(tmp_path / "e.parquet"), e)

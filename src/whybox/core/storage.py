@@ -148,7 +148,9 @@ def _explanation(table: pa.Table, about: dict[str, Any]) -> Explanation:
         return np.stack([column(prefix + name, shape) for name in names], axis=1)
 
     values = by_feature("")
-    held = [f"{PREFIX}data:{name}" for name in about["data_columns"]]
+    # JSON has no tuples, which are the labels of columns with several levels.
+    labels = [tuple(label) if isinstance(label, list) else label for label in about["data_columns"]]
+    held = [f"{PREFIX}data:{label}" for label in labels]
     hints = table.schema.pandas_metadata
     data = table.select(held + hints["index_columns"]).to_pandas()
     for hint in hints["columns"]:  # Parquet keeps only text as categories
@@ -165,7 +167,7 @@ def _explanation(table: pa.Table, about: dict[str, Any]) -> Explanation:
         std_errors=np.zeros(values.shape) if about["exact"] else by_feature(f"{PREFIX}std_error:"),
         doubts=column(f"{PREFIX}doubt", ()),
         feature_names=names,
-        data=data.set_axis(about["data_columns"], axis=1),
+        data=data.set_axis(pd.Index(labels), axis=1),
         method=about["method"],
         output=about["output"],
         targets=targets,
@@ -202,9 +204,15 @@ def _cells(array: np.ndarray) -> Any:
 
 
 def _storable(values: pd.Series) -> Any:
-    """Parquet has one type a column, so one that mixes text and numbers is stored as text."""
-    if values.dtype == object and pd.api.types.infer_dtype(values) in ("mixed", "mixed-integer"):
+    """Parquet has one type a column, and no categories of intervals: such columns become text."""
+    if values.dtype == object and _needs_text(values):
         values = values.astype("string")
+    if isinstance(values.dtype, pd.CategoricalDtype) and _needs_text(values.cat.categories):
+        return values.array.rename_categories(str)
     if isinstance(values.dtype, pd.SparseDtype):
         return values.to_numpy()
     return values.array
+
+
+def _needs_text(values: pd.Series | pd.Index) -> bool:
+    return pd.api.types.infer_dtype(values) in ("mixed", "mixed-integer", "interval", "period")
