@@ -189,3 +189,27 @@ def test_bad_options_are_refused(options, words):
 def test_import_loads_no_heavy_library():
     check = "import sys, whybox; assert not {'numpy', 'pandas', 'numba'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+@pytest.mark.parametrize("method", ["additive", "kernel", "lpi"])
+def test_a_row_that_is_its_own_background_is_flagged(method):
+    model = LinearRegression().fit(X, X.a)
+    assert "give a background" in wb.explain(model, X[:1], method=method).doubts[0]
+    assert wb.explain(model, X[:1], X[1:2], method=method).reliable.all()
+    assert wb.ground_truth(model, X[:1]).reliable.all()
+    assert wb.explain(BOOSTER, X[:1]).reliable.all()
+
+
+@pytest.mark.parametrize("method", METHODS[1:], ids=lambda method: getattr(method, "name", method))
+def test_refilling_an_array_changes_no_explainer_or_explanation(method):
+    rows = np.ascontiguousarray(X.to_numpy(copy=True))
+    explainer = wb.Explainer(lambda rows: rows[:, 0] * rows[:, 1], rows, method=method)
+    e = explainer(rows[:3])
+    rows[:] = 0
+    np.testing.assert_array_equal(e.data, X[:3])
+    np.testing.assert_array_equal(explainer(X[:3].to_numpy()).values, e.values)
+
+
+def test_a_target_for_each_row_is_refused():
+    with pytest.raises(wb.InputError, match="one class"):
+        wb.explain(BOOSTER, X, target=Y)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import InputError, ModelError, listed
@@ -47,6 +48,8 @@ class Outputs:
         return scores.argmax(axis=1)[:, None]
 
     def position(self, target: Any) -> int:
+        if isinstance(target, list | np.ndarray | pd.Series):
+            raise InputError("target takes one class. For several, give target='all'.")
         for spell in (lambda label: label, str):  # a command line has only text
             if spell(target) in (spelt := [spell(label) for label in self.labels]):
                 return spelt.index(spell(target))

@@ -33,7 +33,7 @@ class Lpi:
     name: ClassVar[str] = "lpi"
 
     def fit(self, problem: Problem) -> "FittedLpi":
-        background = problem.background.matrix
+        background = problem.background.matrix.copy()  # it may be the caller's own array
         found = [_distinct(keys) for keys in _keys(problem)]
         sources, counts = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
         if not problem.has_background and len(background) * len(sources) > MOST_UNASKED_ROWS:

@@ -31,6 +31,7 @@ class Runner:
     target: Any
     fitted: Fitted
     settings: Mapping[str, Any]
+    doubt: str = ""  # holds for every row
 
     def explain(
         self, X: Any, predictions: Any = None, advance: Callable[[int], object] | None = None
@@ -81,8 +82,10 @@ class Runner:
         if self.outputs.binary and not chosen.all():
             arrays = self._for_classes(arrays, chosen[0])
         arrays["targets"] = chosen
-        arrays["doubts"] = np.full(len(rows), "", object) if found.doubts is None else found.doubts
-        arrays["doubts"] = arrays["doubts"].astype(object, copy=False)
+        if self.doubt or found.doubts is None:
+            arrays["doubts"] = np.full(len(rows), self.doubt, object)
+        else:
+            arrays["doubts"] = found.doubts.astype(object, copy=False)
         arrays |= {EXTRA + name: array for name, array in found.row_diagnostics.items()}
         if self.outputs.binary and not chosen.any() and EXTRA + "residual" in arrays:
             arrays[EXTRA + "residual"] = -arrays[EXTRA + "residual"]
@@ -126,7 +129,7 @@ class Runner:
             std_errors=np.zeros(values.shape) if self.fitted.exact else whole.get("std_errors"),
             doubts=doubts,
             feature_names=names,
-            data=data.copy(deep=False),
+            data=data.copy(deep=isinstance(X, np.ndarray)),  # the caller may refill an array
             method=self.settings["method"],
             output=self.outputs.scale,
             targets=targets,

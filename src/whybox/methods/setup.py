@@ -17,6 +17,8 @@ from whybox.methods.choice import fit_best
 from whybox.methods.protocol import Fitted, Method, Problem
 from whybox.methods.runner import Runner
 
+ALONE = "the only row given became the background; give a background to compare it with"
+
 
 @dataclass(frozen=True, eq=False)
 class Setup:
@@ -55,8 +57,11 @@ class Setup:
         )
         model = None if self.model is None else problem.model
         schema, settings = problem.background.schema, self._record(problem, method, fitted)
+        # A model's own terms need no background.
+        alone = not problem.has_background and settings["background_rows"] == 1
+        doubt = ALONE if alone and method.name != "ground_truth" else ""
         return Runner(
-            model, labels, outputs, schema, problem.players, self.target, fitted, settings
+            model, labels, outputs, schema, problem.players, self.target, fitted, settings, doubt
         )
 
     def _problem(self, data: Any, predictions: Any, background: Any) -> tuple[Problem, bool]:
