@@ -159,3 +159,12 @@ def test_integers_among_objects_stay_integers():
     assert repr(table.native()) == repr(array)
     array[0, 1] = 1.5
     assert table.schema.encode(array).native()[0, 1] == 1.5
+
+
+def test_none_and_nan_stay_apart():
+    frame = pd.DataFrame({"s": ["a", None, np.nan]}, dtype=object)
+    assert repr(Table.of(frame).native()) == repr(frame)
+    background = Table.of(frame[:2])
+    rows = background.schema.encode(frame[2:])
+    assert repr(rows.schema.decode(np.r_[background.matrix, rows.matrix])) == repr(frame)
+    assert background.schema.encode(pl.DataFrame({"s": ["a", None]})).native()["s"][1] is None

@@ -30,7 +30,7 @@ class Categories:
     label: Hashable
     dtype: Any
     levels: tuple[Any, ...]
-    missing: Any = np.nan  # encoders tell None from NaN, so keep the one that the caller uses
+    missing: Any = np.nan  # or what the caller uses for it. None is a level: see `_with_none`
     is_category = True
 
     def encode(self, values: pd.Series) -> tuple["Categories", Floats]:
@@ -41,10 +41,13 @@ class Categories:
         else:
             codes, uniques = pd.factorize(_bare(values), sort=True)
             seen = uniques.tolist()
+        if types.is_object_dtype(self.dtype) and codes.min() < 0:
+            codes, seen = self._with_none(values, codes, seen)
         column = self
         if new := tuple(level for level in seen if level not in self._codes):
-            if self.levels and _is_text(new) != _is_text(self.levels):
-                raise _mismatch(self.label, new[0], repr(self.levels[0]))
+            ours, theirs = ([v for v in part if v is not None] for part in (self.levels, new))
+            if ours and theirs and _is_text(theirs) != _is_text(ours):
+                raise _mismatch(self.label, theirs[0], repr(ours[0]))
             column = replace(column, levels=self.levels + new)
         if values.dtype == object and codes.min() < 0:
             column = replace(column, missing=values.iloc[codes.argmin()])
@@ -54,6 +57,19 @@ class Categories:
 
     def decode(self, numbers: Floats) -> Any:
         return self._values.take(np.fmin(numbers, len(self.levels)).astype(np.intp))
+
+    def _with_none(self, values: pd.Series, codes: Ints, seen: list[Any]) -> tuple[Ints, list[Any]]:
+        """Encoders and imputers tell None from NaN, and a column of objects may hold both."""
+        nones = codes < 0
+        if values.dtype == object:
+            nones[nones] = [value is None for value in values[nones]]
+        else:  # other dtypes have one kind of gap, which stands for the background's
+            nones &= None in self._codes
+        return (
+            (np.where(nones, np.intp(len(seen)), codes), [*seen, None])
+            if nones.any()
+            else (codes, seen)
+        )
 
     @property
     def _is_whole(self) -> bool:
@@ -226,7 +242,7 @@ def _bare(values: pd.Series) -> Any:
     return values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
 
 
-def _is_text(levels: tuple[Any, ...]) -> bool:
+def _is_text(levels: list[Any]) -> bool:
     return any(isinstance(level, str) for level in levels)
 
 
