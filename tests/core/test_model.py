@@ -133,3 +133,10 @@ def test_batches_are_bounded(monkeypatch):
 def test_bad_models_get_a_clear_error(model, output, words):
     with pytest.raises(wb.WhyboxError, match=words):
         wb.explain(model, X, output=output)
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_function_that_squeezes_its_output_explains_one_row(width):
+    rows = np.arange(12.0).reshape(4, 3)
+    e = wb.explain(lambda some: some[:, :width].squeeze(), rows[:1], rows, target="all")
+    np.testing.assert_array_equal(e.predictions.ravel(), rows[0, :width])

@@ -73,6 +73,8 @@ def as_scores(returned: Any, rows: int) -> Floats:
             "The model returned values that are not numbers. Have it return scores or "
             "probabilities; to explain labels, pass them as predictions."
         ) from None
+    if rows == 1:  # a model that squeezes its output drops the axis of a single row
+        scores = np.atleast_2d(scores)
     if scores.ndim not in (1, 2) or len(scores) != rows or scores.size == 0:
         raise ModelError(
             f"The model returned shape {scores.shape} for {rows} rows. "
