@@ -141,3 +141,17 @@ def test_unseen_levels_do_not_depend_on_the_batch():
 def test_bad_logs_are_refused(rows, predictions, words):
     with pytest.raises(wb.InputError, match=words):
         wb.explain(None, rows, predictions=predictions)
+
+
+def test_copies_of_a_logged_row_are_held_out_together():
+    rng = np.random.default_rng(0)
+    rows, noise = np.tile(rng.normal(size=(60, 4)), (5, 1)), np.tile(rng.normal(size=60), 5)
+    e = wb.explain(None, rows, predictions=noise)
+    assert e.diagnostics["held_out_r2"] < 0.3
+    assert e.reliable.mean() < 0.1
+
+
+def test_a_log_that_fills_its_grid_is_learnt_whole():
+    rows = np.random.default_rng(0).integers(25, size=(1500, 1))
+    e = wb.explain(None, rows, predictions=rows[:, 0] % 2 / 2)
+    assert e.diagnostics["held_out_r2"] > 0.9

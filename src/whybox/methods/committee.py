@@ -4,6 +4,7 @@ Their mean is the explanation, their spread is the Rashomon effect, and every ro
 that did not train on it.
 """
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -15,6 +16,8 @@ from whybox.core.log import Log
 from whybox.methods.surrogate import Surrogate, Trainer
 
 MOST_ROWS = 200_000  # a random sample of a longer log trains as good a surrogate
+FEWEST_DISTINCT = 20  # rows, for a member to do without some of them
+FEW_REPEATS = 0.1  # a smaller share of the rows hardly flatters the held-out figures
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,24 +25,28 @@ class Committee:
     members: tuple[Surrogate, ...]
     log: Log  # the rows learnt from
     folds: Ints  # (rows,): the member that did not train on each
+    logged: bool  # the rows come from a log, where one case may appear many times
 
     @classmethod
-    def fit(cls, trainer: Trainer, log: Log, size: int | None) -> "Committee":
+    def fit(cls, trainer: Trainer, log: Log, size: int | None, logged: bool = False) -> "Committee":
         """With no `size`, small logs get more folds, so that each member sees most of them."""
         rows = len(log.rows)
         size = size or (5 if rows < 5_000 else 3 if rows < 20_000 else 2)
-        return cls._train(trainer, log, (None,) * size)
+        return cls._train(trainer, log, (None,) * size, logged)
 
     def continued(self, trainer: Trainer, log: Log) -> "Committee":
         """Each member with more trees, fitted to the new rows."""
-        new = self._train(trainer, log, self.members)
-        return Committee(new.members, self.log + new.log, np.append(self.folds, new.folds))
+        new = self._train(trainer, log, self.members, self.logged)
+        return replace(new, log=self.log + new.log, folds=np.append(self.folds, new.folds))
 
     @classmethod
-    def _train(cls, trainer: Trainer, log: Log, start: tuple[Surrogate | None, ...]) -> "Committee":
+    def _train(
+        cls, trainer: Trainer, log: Log, start: tuple[Surrogate | None, ...], logged: bool
+    ) -> "Committee":
         order = np.random.default_rng(trainer.seed).permutation(len(log.rows))[:MOST_ROWS]
         log = Log(log.rows[order], log.scores[order])
-        folds = np.arange(len(order)) % len(start) if len(start) > 1 else np.full(len(order), -1)
+        units = _units(log.rows.matrix) if logged else np.arange(len(order))
+        folds = units % len(start) if len(start) > 1 else np.full(len(order), -1)
 
         def member(fold: int) -> Surrogate:
             own = replace(
@@ -49,7 +56,7 @@ class Committee:
 
         with ThreadPoolExecutor(trainer.n_jobs) as pool:
             members = tuple(pool.map(member, range(len(start))))
-        return cls(members, log, folds)
+        return cls(members, log, folds, logged)
 
     def fold_finder(self) -> "FoldFinder":
         keys, first = np.unique(_fingerprints(self.log.rows.matrix), return_index=True)
@@ -71,6 +78,20 @@ class FoldFinder:
         chosen = guesses.mean(axis=0)
         chosen[trained] = guesses[self.folds[places[trained]], trained]
         return chosen
+
+
+def _units(matrix: Floats) -> Ints:
+    """A number for each row, shared by its copies: a member that learnt one has seen them all.
+
+    Where the rows fill much of the grid of their columns' values, new rows are copies too, and
+    holding out all copies of a row would only leave holes in the grid.
+    """
+    units, distinct = pd.factorize(_fingerprints(matrix))
+    if FEWEST_DISTINCT <= len(distinct) < (1 - FEW_REPEATS) * len(matrix):
+        grid = math.prod(len(pd.unique(column)) for column in matrix.T)
+        if grid > 10 * len(distinct):
+            return units
+    return np.arange(len(matrix))
 
 
 def _fingerprints(matrix: Floats) -> Ints:

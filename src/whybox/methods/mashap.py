@@ -64,7 +64,7 @@ class Mashap:
         _check_enough(problem.background if isinstance(log, Model) else log.rows)
         if isinstance(log, Model):
             log = self.ask(problem, None)
-        committee = Committee.fit(self.trainer(problem), log, self.folds)
+        committee = Committee.fit(self.trainer(problem), log, self.folds, log is problem.source)
         return FittedMashap.of(self, problem, committee)
 
     def ask(self, problem: Problem, rows: Table | None) -> Log:
@@ -151,7 +151,9 @@ class FittedMashap:
             everything = self.committee.log + new
         trainer = self.settings.trainer(problem)
         if refit:
-            committee = Committee.fit(trainer, everything, self.settings.folds)
+            committee = Committee.fit(
+                trainer, everything, self.settings.folds, self.committee.logged
+            )
         else:
             _check_enough(new.rows)
             committee = self.committee.continued(trainer, new)
