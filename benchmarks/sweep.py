@@ -105,6 +105,8 @@ def exact(shape):
             "ground truth": (partial(wb.ground_truth, linear, some), linear_floor, None),
         }
         for job, (work, inside, theirs) in jobs.items():
+            if rows == 1:
+                work()  # this model may need a kernel that is not compiled yet
             seconds = timed(work)
             yield {
                 "input": shape.name,
