@@ -20,7 +20,7 @@ NOTES = (
     "is held out, and 100 test rows are explained, half of them predicted positive if possible.",
     "mashap_paper is the published recipe: an XGBoost forest fitted to the model's hard labels. It "
     "needs XGBoost. mashap_default is whybox's own, fitted to probabilities on mixed rows; its "
-    "spot checks, which change no value, are off.",
+    "spot checks are off.",
     "lime is whybox's, with 5,000 samples. lime_package is the one that the paper used. It is only "
     "timed, and only where it is installed.",
     "The 18 metrics follow the paper's definitions. The authors' script departs from them, so "
