@@ -1,4 +1,4 @@
-"""Rows with some columns hidden: the one way that estimators and metrics perturb data."""
+"""Rows with some columns hidden: how the metrics and surrogates perturb data."""
 
 import numpy as np
 
