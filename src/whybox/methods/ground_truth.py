@@ -40,14 +40,13 @@ def ground_truth(
     e = explain(
         model, X, background, method=method, target=target, groups=groups, categorical=categorical
     )
-    settings = dict(e.settings) if method.centred else {**e.settings, "background_rows": None}
     if "runner_up" not in e.row_diagnostics:
-        return replace(e, settings=settings)
+        return e
     extras = dict(e.row_diagnostics)
     return replace(
         e,
         predictions=e.predictions - extras.pop("runner_up_score"),
-        settings={**settings, "against": "the runner-up"},
+        settings={**e.settings, "against": "the runner-up"},
         row_diagnostics=extras,
     )
 

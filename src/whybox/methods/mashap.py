@@ -65,7 +65,8 @@ class Mashap:
         if isinstance(log, Model):
             log = self.ask(problem, None)
         committee = Committee.fit(self.trainer(problem), log, self.folds, log is problem.source)
-        return FittedMashap.of(self, problem, committee)
+        fitted = FittedMashap.of(self, problem, committee)
+        return replace(fitted, problem=replace(problem, first_rows=None))  # they may be many
 
     def ask(self, problem: Problem, rows: Table | None) -> Log:
         """The model's scores around `rows`, or around the background."""
@@ -188,7 +189,6 @@ class FittedMashap:
             figures["measured_error"] = self._spot_check()
         return replace(
             self,
-            problem=replace(problem, first_rows=None),  # which may be many, and are done with
             diagnostics=figures,
             typical_size=float(np.median(_norms(found.values))),
         )

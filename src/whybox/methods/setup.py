@@ -2,14 +2,14 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 from whybox.core.containers import has_names
-from whybox.core.errors import InputError, listed
+from whybox.core.errors import InputError
 from whybox.core.log import Log, log_outputs, log_scores, split_log
 from whybox.core.model import Model, input_names
-from whybox.core.outputs import CLIP, SCALES
+from whybox.core.options import check_output, check_seed
+from whybox.core.outputs import CLIP
 from whybox.core.players import Groups, Players
 from whybox.core.table import Table
 from whybox.core.version import VERSION
@@ -17,6 +17,7 @@ from whybox.methods.choice import fit_best
 from whybox.methods.protocol import Fitted, Method, Problem
 from whybox.methods.runner import Runner
 
+NEED_NO_BACKGROUND = ("tree", "ground_truth")
 ALONE = "the only row given became the background; give a background to compare it with"
 
 
@@ -34,10 +35,8 @@ class Setup:
     n_jobs: int
 
     def __post_init__(self) -> None:
-        if self.output not in SCALES:
-            raise InputError(f"output={self.output!r} is unknown. Choose among {listed(SCALES)}.")
-        if not isinstance(self.seed, Integral) or self.seed < 0:
-            raise InputError(f"seed={self.seed!r} cannot be used. Give a whole number from 0.")
+        check_output(self.output)
+        check_seed(self.seed)
 
     def check_source(self, predictions: Any, needed: bool) -> None:
         if self.model is not None and predictions is not None:
@@ -57,9 +56,8 @@ class Setup:
         )
         model = None if self.model is None else problem.model
         schema, settings = problem.background.schema, self._record(problem, method, fitted)
-        # A model's own terms need no background.
         alone = not problem.has_background and settings["background_rows"] == 1
-        doubt = ALONE if alone and method.name != "ground_truth" else ""
+        doubt = ALONE if alone else ""
         return Runner(
             model, labels, outputs, schema, problem.players, self.target, fitted, settings, doubt
         )
@@ -94,7 +92,7 @@ class Setup:
     def _record(self, problem: Problem, method: Method, fitted: Fitted) -> dict[str, Any]:
         """What is needed to repeat an explanation, as JSON can hold it."""
         model = None if self.model is None else problem.model
-        uses_background = problem.has_background or method.name != "tree"
+        uses_background = problem.has_background or method.name not in NEED_NO_BACKGROUND
         return {
             "version": VERSION,
             "method": method.name,
