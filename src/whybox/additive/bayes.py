@@ -8,6 +8,7 @@ import numpy as np
 from whybox.additive.linear import Linear
 from whybox.additive.protocol import ColumnTerms, Owners, as_matrix, stacked
 from whybox.core.arrays import Floats
+from whybox.core.containers import kinds_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ class Categorical:
 
 
 def read_bayes(final: Any) -> ColumnTerms | None:
-    kinds = {cls.__name__ for cls in type(final).__mro__}
+    kinds = kinds_of(final)
     if "GaussianNB" in kinds:
         return Gaussian(final.theta_, final.var_, np.log(final.class_prior_))
     if "BernoulliNB" in kinds:

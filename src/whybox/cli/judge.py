@@ -17,11 +17,9 @@ from whybox.cli.summary import show_judgement
 from whybox.cli.writers import check_outputs, write_table
 from whybox.core.errors import InputError, listed
 from whybox.core.storage import load
-from whybox.evaluation.audit import audit
+from whybox.evaluation.audit import DEFAULT_METHODS, audit
 from whybox.evaluation.compare import compare
-from whybox.evaluation.results import Judgement
-
-METHODS = ("kernel", "lime", "lpi")
+from whybox.evaluation.results import Judgement, check_threshold
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,8 @@ class Trial:
     fail_under: float | None
 
     def __post_init__(self) -> None:
-        if self.fail_under is not None and not -1 <= self.fail_under <= 1:
-            raise InputError(f"No score can be held to {self.fail_under}. Give one from -1 to 1.")
+        if self.fail_under is not None:
+            check_threshold(self.fail_under)
 
     def files(self) -> dict[str, Path]:
         files: dict[str, Path] = {}
@@ -98,7 +96,7 @@ def _arguments(trial: Trial, dataset: Dataset, inputs: Inputs) -> dict[str, Any]
         dataset.notes.append(f"Used {len(frame):,} rows, drawn at random from all {len(data):,}.")
     explainers = {
         name: load_model(name, inputs) if REFERENCE.fullmatch(name) else name
-        for name in trial.methods or (() if trial.attributions else METHODS)
+        for name in trial.methods or (() if trial.attributions else DEFAULT_METHODS)
     }
     for name, path in trial.files().items():
         explainers[name] = _attributions(path, dataset, inputs)

@@ -15,6 +15,11 @@ def library_of(thing: object) -> set[str]:
     return {cls.__module__.partition(".")[0] for cls in type(thing).__mro__}
 
 
+def kinds_of(thing: object) -> set[str]:
+    """The names of an object's class and its bases."""
+    return {cls.__name__ for cls in type(thing).__mro__}
+
+
 def has_names(data: object) -> bool:
     return isinstance(data, pd.DataFrame | pa.Table | pa.RecordBatch) or (
         "polars" in library_of(data) and hasattr(data, "columns")

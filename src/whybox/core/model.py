@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from whybox.core.arrays import Floats
-from whybox.core.containers import library_of
+from whybox.core.containers import kinds_of, library_of
 from whybox.core.errors import InputError, ModelError, WhyboxError, listed
 from whybox.core.libraries import Call, classes_of, fitted_names, offer_of
 from whybox.core.outputs import Outputs, as_scores, infer_outputs, to_scale
 from whybox.core.pipeline import first_step
 from whybox.core.table import Schema, Table
 
+PREDICTORS = ("predict", "predict_proba", "decision_function")
 PROBE_ROWS = 8
 BATCH_ROWS = 2**16
 BATCH_CELLS = 2**22
@@ -103,7 +104,7 @@ def _unwrap(model: Any) -> tuple[tuple[Any, ...], Any]:
     """Look through pipelines, searches and frozen estimators, which only pass calls on."""
     if "sklearn" not in library_of(model) or _predicts_its_own_way(model):
         return (), model
-    kinds = {cls.__name__ for cls in type(model).__mro__}
+    kinds = kinds_of(model)
     if "FrozenEstimator" in kinds:
         return _unwrap(model.estimator)
     if "BaseSearchCV" in kinds and hasattr(model, "best_estimator_"):
@@ -118,7 +119,7 @@ def _unwrap(model: Any) -> tuple[tuple[Any, ...], Any]:
 
 def _predicts_its_own_way(model: Any) -> bool:
     return any(
-        vars(cls).keys() & {"predict", "predict_proba", "decision_function"}
+        vars(cls).keys() & PREDICTORS
         for cls in type(model).__mro__
         if not cls.__module__.startswith(("sklearn.", "imblearn."))
     )

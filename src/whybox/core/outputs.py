@@ -9,7 +9,6 @@ import pandas as pd
 from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import InputError, ModelError, listed
 
-SCALES = ("auto", "log_odds", "probability", "prediction", "margin", "log")
 CLIP = 1e-6  # probabilities are kept this far from 0 and 1 when they become log-odds
 
 

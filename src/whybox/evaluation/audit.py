@@ -19,6 +19,8 @@ from whybox.evaluation.statistics import summarise
 from whybox.evaluation.subject import Options, Sample, Subject
 from whybox.evaluation.truths import Truths, without_rounding
 
+DEFAULT_METHODS = ("kernel", "lime", "lpi")
+
 
 def audit(
     X: Any,
@@ -56,7 +58,7 @@ def audit(
         seed: Fixes every random choice.
         n_jobs: Threads for whybox's own methods.
     """
-    explainers = named(("kernel", "lime", "lpi") if explainers is None else explainers, BASELINES)
+    explainers = named(DEFAULT_METHODS if explainers is None else explainers, BASELINES)
     models = named_models(models)
     if len(models) != 1 and (given := [n for n, e in explainers.items() if is_precomputed(e)]):
         raise InputError(

@@ -9,7 +9,6 @@ import numpy as np
 from whybox.core.arrays import Bools, Floats
 from whybox.evaluation.similarity import cosine, spearman_abs
 
-CHECKS = ("ranking", "direction", "scale", "coverage")
 NEGLIGIBLE = 0.002  # the share of a row's true effect that may be reported as zero
 
 

@@ -20,6 +20,11 @@ PASS, FAIL = 0.7, 0.5  # the thresholds of Rahnama et al.
 BASELINES = RANDOM, GLOBAL_WEIGHTS = ("random", "global weights")
 
 
+def check_threshold(fail_under: float) -> None:
+    if not -1 <= fail_under <= 1:
+        raise InputError(f"No score can be held to {fail_under}. Give a number from -1 to 1.")
+
+
 def grade(score: float) -> str:
     return "pass" if score >= PASS else "warn" if score >= FAIL else "fail"
 
@@ -39,8 +44,7 @@ class Judgement(ABC):
 
     def failing(self, fail_under: float = PASS) -> list[str]:
         """The explainers that did not reach a score of `fail_under`."""
-        if not -1 <= fail_under <= 1:
-            raise InputError(f"No score can be held to {fail_under}. Give a number from -1 to 1.")
+        check_threshold(fail_under)
         # Rounded, so that an exact explainer reaches 1.
         return list(self.verdicts.index[~(self.verdicts["score"].round(9) >= fail_under)])
 

@@ -10,9 +10,9 @@ import pandas as pd
 
 from whybox.core.arrays import Floats, Ints
 from whybox.core.containers import Container, to_pandas
-from whybox.core.errors import InputError, listed
+from whybox.core.errors import InputError
 from whybox.core.model import Model, Scorer, input_names
-from whybox.core.outputs import SCALES
+from whybox.core.options import check_output, check_seed
 from whybox.core.table import Schema, Table
 
 
@@ -29,8 +29,7 @@ class Sample:
         """`n_rows` rows at random, in their order; all rows if there are no more."""
         if n_rows is not None and (not isinstance(n_rows, int | np.integer) or n_rows < 1):
             raise InputError(f"n_rows={n_rows!r} cannot be used. Give a count, or None for all.")
-        if not isinstance(seed, int | np.integer) or seed < 0:
-            raise InputError(f"seed={seed!r} cannot be used. Give a whole number from 0.")
+        check_seed(seed)
         frame = to_pandas(X)
         places = np.random.default_rng(seed).permutation(len(frame))[:n_rows]
         return cls(frame, Container.of(X), np.sort(places))
@@ -79,8 +78,7 @@ class Subject:
 
     @classmethod
     def of(cls, estimator: Any, sample: Sample, background: Any, options: Options) -> "Subject":
-        if options.output not in SCALES:
-            raise InputError(f"output={options.output!r} is unknown. Choose {listed(SCALES)}.")
+        check_output(options.output)
         rows = sample.rows()
         table = Table.of(rows, input_names(estimator), options.categorical)
         model = Model.of(estimator, table, options.output)

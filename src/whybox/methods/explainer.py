@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from numbers import Integral
 from threading import Lock
 from typing import Any
 
@@ -13,6 +12,7 @@ from whybox.core.containers import library_of, to_pandas
 from whybox.core.errors import InputError
 from whybox.core.explanation import Explanation
 from whybox.core.log import split_log
+from whybox.core.options import check_jobs
 from whybox.core.players import Groups
 from whybox.methods.choice import method_of
 from whybox.methods.protocol import Method
@@ -188,15 +188,10 @@ def _with_interactions(method: Any) -> Method:
 
 
 def _thread_count(n_jobs: int | None) -> int:
-    if n_jobs is None or n_jobs == -1:
-        return (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
-    if not isinstance(n_jobs, Integral) or n_jobs < 1:
-        raise InputError(f"n_jobs={n_jobs!r} cannot be used. Give a count, or -1 for all cores.")
-    return int(n_jobs)
+    check_jobs(n_jobs)
+    if n_jobs is not None and n_jobs != -1:
+        return int(n_jobs)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from whybox.core.errors import InputError, listed
+from whybox.core.options import check_jobs
 from whybox.studies.datasets import MANIFEST, Dataset, Unavailable, load, manifest
 from whybox.studies.design import Part, Section, Study
 from whybox.studies.jobs import Job, run_jobs
@@ -67,8 +68,7 @@ def reproduce(
         progress: Whether to show progress on stderr.
     """
     (name,) = _chosen([study], STUDIES, "study")
-    if n_jobs is not None and n_jobs != -1 and n_jobs < 1:
-        raise InputError(f"n_jobs={n_jobs!r} cannot be used. Give a count, or -1 for all cores.")
+    check_jobs(n_jobs)
     design: Study = import_module(f"whybox.studies.{name}.study").STUDY
     parts = {part: design.parts[part] for part in _chosen(only, design.parts, "part")}
     found, missing = (

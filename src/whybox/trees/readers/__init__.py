@@ -11,7 +11,7 @@ import numpy as np
 from whybox.core.arrays import Floats, Ints
 from whybox.core.containers import library_of
 from whybox.core.errors import WhyboxError
-from whybox.core.model import Model
+from whybox.core.model import PREDICTORS, Model
 from whybox.core.pipeline import column_sources, first_step
 from whybox.trees.ensemble import Ensemble
 from whybox.trees.readers import catboost, lightgbm, sklearn, xgboost
@@ -28,7 +28,6 @@ PARSERS = {
     "sklearn": sklearn.parse,
 }
 DAMAGE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, struct.error)
-PREDICTORS = ("predict", "predict_proba", "decision_function")
 
 
 @dataclass(frozen=True, eq=False)

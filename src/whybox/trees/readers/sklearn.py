@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from whybox.core.arrays import Floats, Ints
+from whybox.core.containers import kinds_of
 from whybox.trees.readers.encoding import Coder, as_table, numbers
 from whybox.trees.readers.parsed import (
     Nodes,
@@ -62,7 +63,7 @@ def _given(codes: Floats, values: pd.Series) -> Floats:
 
 
 def parse(final: Any) -> Parsed:
-    kinds = {cls.__name__ for cls in type(final).__mro__}
+    kinds = kinds_of(final)
     if "BaseDecisionTree" in kinds:
         return _forest(final, [final])
     if kinds & {"ForestClassifier", "ForestRegressor"}:
