@@ -7,32 +7,32 @@ from whybox.core.errors import InputError, ModelError, UnsupportedModelError, Wh
 from whybox.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from whybox.core.explanation import Explanation
-    from whybox.core.storage import load
     from whybox.evaluation.audit import audit
     from whybox.evaluation.compare import compare
-    from whybox.methods.explainer import Explainer, explain
-    from whybox.methods.ground_truth import ground_truth
-    from whybox.methods.kernel_shap import KernelShap
-    from whybox.methods.lime import Lime
+    from whybox.explaining.explainer import Explainer, explain
+    from whybox.explaining.ground_truth import ground_truth
+    from whybox.methods.kernel.method import KernelShap
+    from whybox.methods.lime.method import Lime
     from whybox.methods.lpi import Lpi
-    from whybox.methods.mashap import Mashap
-    from whybox.methods.tree_shap import TreeShap
+    from whybox.methods.mashap.method import Mashap
+    from whybox.methods.tree import TreeShap
+    from whybox.results.explanation import Explanation
+    from whybox.results.storage import load
 
 # Names load on first use, so that `import whybox` does not wait for pandas or numba.
 _HOMES = {
-    "Explainer": "methods.explainer",
-    "Explanation": "core.explanation",
-    "KernelShap": "methods.kernel_shap",
-    "Lime": "methods.lime",
+    "Explainer": "explaining.explainer",
+    "Explanation": "results.explanation",
+    "KernelShap": "methods.kernel.method",
+    "Lime": "methods.lime.method",
     "Lpi": "methods.lpi",
-    "Mashap": "methods.mashap",
-    "TreeShap": "methods.tree_shap",
+    "Mashap": "methods.mashap.method",
+    "TreeShap": "methods.tree",
     "audit": "evaluation.audit",
     "compare": "evaluation.compare",
-    "explain": "methods.explainer",
-    "ground_truth": "methods.ground_truth",
-    "load": "core.storage",
+    "explain": "explaining.explainer",
+    "ground_truth": "explaining.ground_truth",
+    "load": "results.storage",
 }
 
 __all__ = [

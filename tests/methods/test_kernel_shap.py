@@ -9,7 +9,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 import whybox as wb
 from tests.oracles import enumerate_shapley
-from whybox.methods import kernel_controls
+from whybox.methods.kernel import controls as kernel_controls
 
 
 def tangled(rows):

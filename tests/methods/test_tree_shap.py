@@ -12,7 +12,7 @@ from sklearn.tree import ExtraTreeRegressor
 import whybox as wb
 from tests.oracles import coalitions
 from tests.trees.reference import shapley
-from whybox.methods import tree_shap
+from whybox.methods import tree as tree_shap
 
 
 @pytest.fixture(scope="module")

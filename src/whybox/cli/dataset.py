@@ -19,7 +19,7 @@ from whybox.cli.readers import Reader, holds_text
 from whybox.cli.sources import Source, open_source
 from whybox.cli.survey import Survey
 from whybox.core.errors import InputError, listed
-from whybox.core.model import input_names
+from whybox.models.adapter import input_names
 
 CHUNK_CELLS = 2**22
 MOST_HELD_CELLS = 32_000_000

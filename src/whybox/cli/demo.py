@@ -12,9 +12,9 @@ from sklearn.ensemble import GradientBoostingRegressor
 from whybox.cli.inputs import Outputs
 from whybox.cli.terminal import say, show_bars, show_table, working
 from whybox.cli.writers import check_outputs
-from whybox.core.explanation import Explanation
 from whybox.evaluation.audit import audit
-from whybox.methods.explainer import explain
+from whybox.explaining.explainer import explain
+from whybox.results.explanation import Explanation
 
 SHOWN = 6
 NAMES = {

@@ -17,11 +17,11 @@ from whybox.cli.models import load_model
 from whybox.cli.summary import show_digest
 from whybox.cli.writers import check_outputs, check_size, explanations_to
 from whybox.core.errors import InputError, UnsupportedModelError, listed
-from whybox.core.explanation import Explanation
-from whybox.core.storage import PREFIX
-from whybox.methods.explainer import Explainer
+from whybox.explaining.explainer import Explainer
 from whybox.methods.protocol import Method
 from whybox.report.digest import Digest
+from whybox.results.explanation import Explanation
+from whybox.results.storage import PREFIX
 
 CONNECT_SECONDS = 10
 TASKS_A_THREAD = 4
@@ -149,7 +149,7 @@ def _explanations(
         for chunk in dataset.data.chunks(size):
             yield runner.explain(*_split(chunk, dataset), advance)
         return
-    from whybox.methods.dask import explain_chunks
+    from whybox.explaining.engines.dask import explain_chunks
 
     tasks = TASKS_A_THREAD * max(1, sum(client.nthreads().values()))
     size = min(size, len(dataset.data) // tasks + 1)

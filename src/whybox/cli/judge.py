@@ -16,10 +16,10 @@ from whybox.cli.sources import PARQUET, open_source
 from whybox.cli.summary import show_judgement
 from whybox.cli.writers import check_outputs, write_table
 from whybox.core.errors import InputError, listed
-from whybox.core.storage import load
 from whybox.evaluation.audit import DEFAULT_METHODS, audit
 from whybox.evaluation.compare import compare
 from whybox.evaluation.results import Judgement, check_threshold
+from whybox.results.storage import load
 
 
 @dataclass(frozen=True)

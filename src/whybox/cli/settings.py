@@ -5,8 +5,8 @@ from dataclasses import fields, replace
 from typing import Any
 
 from whybox.core.errors import InputError, listed
-from whybox.methods.choice import METHODS, method_of
 from whybox.methods.protocol import Method
+from whybox.methods.registry import METHODS, method_of
 
 
 def method_with(name: str, settings: Mapping[str, Any], has_model: bool) -> Method | None:

@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 from whybox.cli.inputs import Outputs
 from whybox.cli.sources import PARQUET
 from whybox.core.errors import InputError
-from whybox.core.explanation import Explanation
 from whybox.core.files import atomic
-from whybox.core.storage import PREFIX, saving, to_columns
+from whybox.results.explanation import Explanation
+from whybox.results.storage import PREFIX, saving, to_columns
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 SHEET_ROWS, SHEET_COLUMNS = 1_048_575, 16_384  # Excel's own limits, less the header

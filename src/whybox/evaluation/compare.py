@@ -11,7 +11,6 @@ import pandas as pd
 from scipy.stats import false_discovery_control
 
 from whybox.core.arrays import Floats
-from whybox.core.explanation import Explanation
 from whybox.evaluation.hiding import DRAWS, HIDINGS
 from whybox.evaluation.properties import PROPERTIES, UNDECLARED
 from whybox.evaluation.removal import METRICS, Remover, oriented
@@ -20,6 +19,7 @@ from whybox.evaluation.similarity import MEASURES
 from whybox.evaluation.sources import Sources, attributions, is_precomputed, named
 from whybox.evaluation.statistics import ALPHA, Interval, mean_interval, paired_t_test, summarise
 from whybox.evaluation.subject import Options, Sample, Subject
+from whybox.results.explanation import Explanation
 
 REPEATED_ROWS = 10  # explained again, to measure identity
 ROUNDING = 1e-9  # a smaller relative difference is no difference

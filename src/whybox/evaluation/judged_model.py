@@ -11,8 +11,8 @@ from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
 
 from whybox.core.arrays import Floats
-from whybox.core.model import Scorer
 from whybox.evaluation.subject import Subject
+from whybox.models.adapter import Scorer
 
 
 class JudgedModel:

@@ -13,11 +13,11 @@ import pandas as pd
 from whybox.core.arrays import Bools, Floats, Ints
 from whybox.core.errors import InputError, listed
 from whybox.core.masking import masked_rows
-from whybox.core.model import Scorer
 from whybox.evaluation.accuracy import accuracy_of
 from whybox.evaluation.hiding import DRAWS, HIDINGS, filler
 from whybox.evaluation.sources import attributions
 from whybox.evaluation.subject import Options, Sample, Subject
+from whybox.models.adapter import Scorer
 
 BLOCK_CELLS = 2**17  # attributions judged at a time; each becomes 86 cells of masks
 PERCENTS = np.arange(5, 55, 5)

@@ -11,11 +11,11 @@ import pandas as pd
 from whybox.core.arrays import Floats, Ints
 from whybox.core.containers import has_names, library_of, to_pandas
 from whybox.core.errors import InputError, ModelError, WhyboxError, listed
-from whybox.core.explanation import Explanation
 from whybox.evaluation.judged_model import JudgedModel, judged_model
 from whybox.evaluation.subject import Subject
-from whybox.methods.choice import method_of
-from whybox.methods.explainer import Explainer, explain
+from whybox.explaining.explainer import Explainer, explain
+from whybox.methods.registry import method_of
+from whybox.results.explanation import Explanation
 
 Sources = Mapping[str, Any] | Sequence[Any]
 PLACEHOLDER = re.compile(r"(x|Feature )?\d+")  # what libraries call columns that have no names

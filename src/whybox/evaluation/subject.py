@@ -11,9 +11,9 @@ import pandas as pd
 from whybox.core.arrays import Floats, Ints
 from whybox.core.containers import Container, to_pandas
 from whybox.core.errors import InputError
-from whybox.core.model import Model, Scorer, input_names
 from whybox.core.options import check_output, check_seed
 from whybox.core.table import Schema, Table
+from whybox.models.adapter import Model, Scorer, input_names
 
 
 @dataclass(frozen=True, eq=False)

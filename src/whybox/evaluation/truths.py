@@ -12,7 +12,7 @@ from whybox.core.errors import UnsupportedModelError
 from whybox.evaluation.results import GLOBAL_WEIGHTS, RANDOM
 from whybox.evaluation.sources import attributions, read_values
 from whybox.evaluation.subject import Sample, Subject
-from whybox.methods.ground_truth import ground_truth
+from whybox.explaining.ground_truth import ground_truth
 
 ROUNDING = 1e-12  # below this share of its row's largest, a value is a zero with rounding error
 PROBE_ROWS = 100  # background rows with which to find features that do nothing alone

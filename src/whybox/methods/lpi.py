@@ -11,8 +11,8 @@ from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import InputError, UnsupportedModelError
 from whybox.core.masking import masked_rows
 from whybox.methods.protocol import Attribution, Batch, Problem
+from whybox.models.readers import read
 from whybox.trees.ensemble import Ensemble
-from whybox.trees.readers import read
 
 BLOCK_CELLS = 2**20  # of masked rows built at once
 BATCH_CELLS = 2**26  # of masked rows between two steps of the progress bar

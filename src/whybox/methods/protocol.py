@@ -14,10 +14,10 @@ import numpy as np
 from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import InputError
 from whybox.core.log import Log
-from whybox.core.model import Model, Scorer
 from whybox.core.outputs import Outputs
 from whybox.core.players import Players
 from whybox.core.table import Table
+from whybox.models.adapter import Model, Scorer
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from whybox.core.arrays import Ints
 from whybox.core.errors import InputError
-from whybox.core.explanation import Explanation
 from whybox.report.rows import one_class
+from whybox.results.explanation import Explanation
 
 MOST_ROWS = 1000
 # Past that many: the highest and the lowest predictions, the first flagged rows, and a draw.

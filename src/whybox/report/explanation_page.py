@@ -7,7 +7,6 @@ import pandas as pd
 from jinja2.utils import htmlsafe_json_dumps
 
 from whybox.core.arrays import Floats
-from whybox.core.explanation import Explanation
 from whybox.report import wording
 from whybox.report.digest import Digest
 from whybox.report.rows import (
@@ -19,6 +18,7 @@ from whybox.report.rows import (
     shorten,
     shown_values,
 )
+from whybox.results.explanation import Explanation
 
 STEPS = 10  # features in a row's waterfall
 LISTED_FEATURES = 15

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from whybox.core.explanation import Explanation
 from whybox.core.files import atomic
 from whybox.report import explanation_page
 from whybox.report.digest import Digest
 from whybox.report.rows import number, shorten
+from whybox.results.explanation import Explanation
 
 if TYPE_CHECKING:
     from whybox.evaluation.results import Judgement

@@ -12,7 +12,6 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from whybox.core.arrays import Floats
 from whybox.core.errors import InputError, listed
-from whybox.core.explanation import Explanation
 from whybox.report import canvas
 from whybox.report.canvas import INK, LOWERS, NEUTRAL, RAISES
 from whybox.report.rows import (
@@ -27,6 +26,7 @@ from whybox.report.rows import (
     shorten,
     shown_values,
 )
+from whybox.results.explanation import Explanation
 
 KINDS = ("auto", "waterfall", "bar", "beeswarm", "dependence")
 MOST_POINTS = 3000  # rows in a scatter; more only overprint

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from whybox.core.arrays import Bools, Floats, Ints
 from whybox.core.errors import InputError
-from whybox.core.explanation import Explanation
 from whybox.report.rows import TEXT, Z95, are_slopes, joined, shown_values, significant
+from whybox.results.explanation import Explanation
 
 DIRECTIONS = {"higher": (1, " raises the "), "lower": (-1, " lowers the ")}
 BLOCK_CELLS = 2**18

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import InputError, listed
-from whybox.core.explanation import Explanation
 from whybox.core.table import Table
+from whybox.results.explanation import Explanation
 
 Z95 = 1.96  # standard errors on each side of a 95% interval
 TEXT = pa.large_string()

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from whybox.core.errors import InputError
-from whybox.core.explanation import Explanation
 from whybox.report.rows import as_numbers, columns_of, group_text
+from whybox.results.explanation import Explanation
 
 
 def to_shap(e: Explanation) -> Any:

@@ -14,10 +14,10 @@ from whybox.evaluation.audit import audit
 from whybox.evaluation.compare import compare
 from whybox.evaluation.removal import METRICS
 from whybox.evaluation.results import GLOBAL_WEIGHTS
-from whybox.methods.explainer import Explainer, explain
-from whybox.methods.kernel_shap import KernelShap
-from whybox.methods.lime import Lime
-from whybox.methods.mashap import Mashap
+from whybox.explaining.explainer import Explainer, explain
+from whybox.methods.kernel.method import KernelShap
+from whybox.methods.lime.method import Lime
+from whybox.methods.mashap.method import Mashap
 from whybox.studies.datasets import Dataset
 from whybox.studies.mashap.setting import SEED, Setting
 from whybox.studies.peers import Function, installed, lime_package

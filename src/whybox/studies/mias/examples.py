@@ -6,8 +6,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import minmax_scale
 
-from whybox.methods.explainer import explain
-from whybox.methods.ground_truth import ground_truth
+from whybox.explaining.explainer import explain
+from whybox.explaining.ground_truth import ground_truth
 from whybox.studies.design import Section
 from whybox.studies.figures import Grid, lines
 from whybox.studies.mias.explainers import EXPLAINERS, OURS

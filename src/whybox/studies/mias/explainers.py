@@ -7,9 +7,9 @@ import numpy as np
 
 from whybox.core.arrays import Floats
 from whybox.core.masking import masked_rows
-from whybox.methods.explainer import explain
-from whybox.methods.kernel_shap import KernelShap
-from whybox.methods.lime import Lime
+from whybox.explaining.explainer import explain
+from whybox.methods.kernel.method import KernelShap
+from whybox.methods.lime.method import Lime
 from whybox.studies.mias.models import Fit
 from whybox.studies.mias.protocol import Quirk
 from whybox.studies.peers import Function, lime_package, shap_package

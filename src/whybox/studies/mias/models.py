@@ -17,7 +17,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, RobustScaler, Sta
 
 from whybox.core.arrays import Floats
 from whybox.core.errors import ModelError
-from whybox.methods.ground_truth import ground_truth
+from whybox.explaining.ground_truth import ground_truth
 from whybox.studies.datasets import Dataset
 from whybox.studies.mias.cleaning import Coded, coded
 from whybox.studies.mias.protocol import Quirk

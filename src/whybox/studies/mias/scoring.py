@@ -8,11 +8,11 @@ import pandas as pd
 from scipy.stats import norm
 
 from whybox.core.arrays import Floats
-from whybox.core.pipeline import column_sources
 from whybox.evaluation.audit import audit
 from whybox.evaluation.compare import compare
 from whybox.evaluation.results import Comparison
-from whybox.methods.ground_truth import ground_truth
+from whybox.explaining.ground_truth import ground_truth
+from whybox.models.pipeline import column_sources
 from whybox.studies.mias.cleaning import AUTHORS
 from whybox.studies.mias.explainers import EXPLAINERS, felt_by
 from whybox.studies.mias.models import Case, Fit

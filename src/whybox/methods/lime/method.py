@@ -1,0 +1,133 @@
+"""LIME for tables, with one set of model calls for all rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import ClassVar
+
+import numpy as np
+
+from whybox.core.arrays import Bools, Floats, Ints
+from whybox.core.errors import InputError
+from whybox.methods.lime.fit import LocalFits, Samples
+from whybox.methods.lime.terms import Term, terms_of
+from whybox.methods.protocol import Attribution, Batch, Problem
+
+FEWEST_SAMPLES = 10
+MOST_CELLS = 2**28  # samples × columns: 3 GB during set-up
+BATCH_CELLS = 2**30  # rows × samples × terms: about half a second
+FORWARD_SELECTION_UP_TO = 6  # features; the lime package changes its rule there too
+MOST_ERROR = 0.2
+FEWEST_EFFECTIVE_SAMPLES = 30
+
+
+@dataclass(frozen=True)
+class Lime:
+    """The coefficients of a weighted linear fit around the row, as in the lime package.
+
+    A value is the change in output when a feature is in the row's own quartile or category,
+    against when it is not. The base value is the fit's intercept. The values do not add up to the
+    prediction. Standard errors are against the limit of infinitely many samples.
+
+    A row is reliable unless no sample shares its value of some feature, fewer than 30 samples
+    carry its weight, or its standard errors exceed a fifth of its values (in Euclidean norm).
+
+    Args:
+        n_samples: Rows sent to the model, once for all the rows explained.
+        top_k: Keep this many features for each row, and give the others 0.
+        discretize: With False, a numeric feature's value is its slope for one standard deviation.
+    """
+
+    n_samples: int = 20_000
+    top_k: int | None = None
+    discretize: bool = True
+    name: ClassVar[str] = "lime"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.n_samples, Integral) or self.n_samples < FEWEST_SAMPLES:
+            raise InputError(
+                f"n_samples={self.n_samples!r} cannot be used. "
+                f"Give a whole number from {FEWEST_SAMPLES}."
+            )
+        if self.top_k is not None and (not isinstance(self.top_k, Integral) or self.top_k < 1):
+            raise InputError(f"top_k={self.top_k!r} cannot be used. Give a whole number from 1.")
+
+    def fit(self, problem: Problem) -> "FittedLime":
+        rows, width = problem.background.matrix.shape
+        if rows < 2:
+            raise InputError("LIME cannot learn how columns vary from one row. Give a background.")
+        if self.n_samples * width > MOST_CELLS:
+            raise InputError(
+                f"n_samples={self.n_samples:,} is too many for {width:,} columns. "
+                f"Give at most {MOST_CELLS // width:,}."
+            )
+        terms = terms_of(problem.background, problem.players, self.discretize)
+        rng = np.random.default_rng(problem.seed)
+        keys = np.empty((len(terms), self.n_samples), np.float32)
+        drawn = np.empty((width, self.n_samples))
+        for place, term in enumerate(terms):
+            keys[place], drawn[term.columns] = term.draw(rng, self.n_samples)
+        return FittedLime(
+            terms=terms,
+            owners=problem.players.of_column[[term.columns[0] for term in terms]],
+            names=problem.players.names,
+            samples=Samples.of(terms, keys, problem.score(drawn.T)),
+            top_k=self.top_k,
+            n_jobs=problem.n_jobs,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class FittedLime:
+    terms: list[Term]
+    owners: Ints  # (terms,), ascending: each term's player
+    names: tuple[str, ...]
+    samples: Samples
+    top_k: int | None
+    n_jobs: int
+    diagnostics: Mapping[str, float] = field(default_factory=dict)
+    exact = False
+
+    @property
+    def batch_rows(self) -> int:
+        cells_a_row = len(self.terms) * max(self.samples.scores.size, 2**12)
+        return max(self.n_jobs, BATCH_CELLS // cells_a_row)
+
+    def explain(self, batch: Batch) -> Attribution:
+        keys = np.column_stack([term.keys(batch.rows.matrix) for term in self.terms])
+        fits = self.samples.regress(keys.astype(np.float32), batch.columns, self.n_jobs)
+        kept = self._select(fits)
+        coefficients = np.where(kept, fits.coefficients, 0)
+        values = self._by_player(coefficients)
+        errors = np.sqrt(self._by_player(np.where(kept, fits.variances, 0)))
+        return Attribution(
+            values=values.swapaxes(1, 2),
+            base_values=fits.intercepts(coefficients),
+            std_errors=errors.swapaxes(1, 2),
+            doubts=self._doubts(fits, values, errors),
+            row_diagnostics={"local_r2": fits.r_squared(coefficients).mean(axis=1)},
+        )
+
+    def _by_player(self, by_term: Floats) -> Floats:
+        return np.add.reduceat(by_term, np.unique(self.owners, return_index=True)[1], axis=-1)
+
+    def _select(self, fits: LocalFits) -> Bools:
+        """The terms to keep. As terms are independent, the kept ones need no second fit."""
+        if self.top_k is None:
+            return np.array(True)
+        if self.top_k <= FORWARD_SELECTION_UP_TO:
+            merit = self._by_player(fits.coefficients**2 * fits.z_variances)
+        else:
+            merit = np.abs(self._by_player(fits.coefficients))
+        ranks = np.argsort(-merit, kind="stable").argsort()
+        return (ranks < self.top_k)[..., self.owners]
+
+    def _doubts(self, fits: LocalFits, values: Floats, errors: Floats) -> np.ndarray:
+        doubts = np.full(len(values), "", object)
+        noisy = (errors**2).sum(axis=(1, 2)) > MOST_ERROR**2 * (values**2).sum(axis=(1, 2))
+        doubts[noisy] = f"its sampling error is over {MOST_ERROR:.0%} of its values"
+        doubts[fits.effective_samples < FEWEST_EFFECTIVE_SAMPLES] = "too few samples lie near it"
+        rare = np.array([f"no sample shares its value of {name}" for name in self.names], object)
+        unmatched = fits.unmatched.any(axis=1)
+        doubts[unmatched] = rare[self.owners[fits.unmatched[unmatched].argmax(axis=1)]]
+        return doubts

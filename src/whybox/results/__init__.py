@@ -1,0 +1,1 @@
+"""The explanation, the record of how it was made, and its file."""

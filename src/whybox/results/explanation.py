@@ -1,0 +1,173 @@
+"""The result of every method."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from whybox.core.arrays import Bools, Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """Attributions for a table of rows, with what is known of their error.
+
+    With `target="all"`, `values`, `std_errors`, `interactions`, `base_values` and `predictions`
+    have a last axis for the classes, and `targets` names that axis.
+    """
+
+    values: Floats  # (rows, features)
+    base_values: Floats  # (rows,)
+    predictions: Floats  # (rows,), on the scale `output`
+    std_errors: Floats | None  # like `values`: zero where exact, None where they cannot be known
+    doubts: np.ndarray  # (rows,) of text: why a row is not reliable, or ""
+    feature_names: list[str]
+    data: pd.DataFrame  # the rows explained, by column
+    method: str
+    output: str
+    targets: np.ndarray | None  # (rows,): the class explained; None for a regressor
+    model_rows: int  # rows sent to the model, set-up included
+    settings: Mapping[str, Any] = field(default_factory=dict)  # what is needed to repeat it
+    diagnostics: Mapping[str, float] = field(default_factory=dict)
+    row_diagnostics: Mapping[str, Floats] = field(default_factory=dict)  # each (rows,)
+    interactions: Floats | None = None  # (rows, features, features)
+
+    def __post_init__(self) -> None:
+        for name, array in self._arrays().items():
+            view = array.view()
+            view.flags.writeable = False
+            object.__setattr__(self, name, view)
+
+    @property
+    def reliable(self) -> Bools:
+        """One flag a row, by the method's own rule. `doubts` gives the reason for each False."""
+        return self.doubts == ""
+
+    @property
+    def index(self) -> pd.Index:
+        return self.data.index
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Any) -> "Explanation":
+        """Some rows, by position, slice or mask."""
+        rows = np.atleast_1d(np.arange(len(self))[rows])
+        arrays: dict[str, Any] = {
+            name: array[rows] for name, array in self._arrays_by_row().items()
+        }
+        extras = {name: array[rows] for name, array in self.row_diagnostics.items()}
+        return replace(self, data=self.data.iloc[rows], row_diagnostics=extras, **arrays)
+
+    def importance(self) -> pd.Series:
+        """Each feature's mean absolute value, largest first."""
+        means = np.abs(self.values).reshape(len(self), len(self.feature_names), -1).mean((0, 2))
+        return pd.Series(means, self.feature_names).sort_values(ascending=False, kind="stable")
+
+    def to_frame(self) -> pd.DataFrame:
+        """The values, with the data's index. With all classes, columns are (feature, class)."""
+        columns = pd.Index(self.feature_names)
+        if self.values.ndim == 3:
+            columns = pd.MultiIndex.from_product([columns, self.targets])
+        return pd.DataFrame(self.values.reshape(len(self), -1), self.index, columns, copy=True)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one Parquet file that `whybox.load` reads back."""
+        from whybox.results.storage import saving
+
+        with saving(path) as write:
+            write(self)
+
+    def reasons(
+        self, k: int = 4, *, adverse: str = "higher", reference: str | None = None
+    ) -> pd.DataFrame:
+        """Up to `k` adverse factors for each row: columns reason_1, feature_1, unsure_1, ...
+
+        A row with fewer than `k` has missing values after its last. A rank is unsure if its value
+        cannot be told from another feature's, or if the row is not reliable.
+
+        `adverse` says whether a "higher" or a "lower" output is the bad outcome. The reference
+        group is the background; `reference` is its name in the text.
+        """
+        from whybox.report.reasons import reasons
+
+        return reasons(self, k, adverse, reference)
+
+    def plot(
+        self,
+        kind: str = "auto",
+        *,
+        row: int | None = None,
+        feature: str | None = None,
+        target: Any = None,
+        max_features: int = 12,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw a "waterfall" of one row, a "bar", a "beeswarm", or a feature's "dependence".
+
+        "auto" follows `row` (a position) or `feature` if one is given, and is else a beeswarm.
+        Of all classes, `target` picks one; by default each row shows its predicted class.
+        """
+        from whybox.report.plots import plot
+
+        return plot(
+            self, kind, row=row, feature=feature, target=target, max_features=max_features, ax=ax
+        )
+
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write one self-contained HTML page."""
+        from whybox.report.html import write_report
+
+        write_report(self, path)
+
+    def to_shap(self) -> Any:
+        """A `shap.Explanation`, for shap's own plots."""
+        from whybox.report.to_shap import to_shap
+
+        return to_shap(self)
+
+    def __repr__(self) -> str:
+        top = ", ".join(f"{name!r} {size:.3g}" for name, size in self.importance()[:5].items())
+        lines = [
+            f"Explanation of {len(self):,} rows by {len(self.feature_names)} features",
+            f"  method: {self.method}; output: {self.describe_output()}",
+            f"  reliable: {self.reliable.sum():,} of {len(self):,} rows",
+            f"  largest mean |value|: {top}",
+            *(f"  {name}: {value:.3g}" for name, value in self.diagnostics.items()),
+        ]
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        from whybox.report.html import notebook_html
+
+        return notebook_html(self)
+
+    def describe_output(self) -> str:
+        """The scale and the class, in words."""
+        words = self.output.replace("_", "-")
+        if self.values.ndim == 3:
+            words += " of every class"
+        elif self.targets is not None:
+            one = len(self) > 0 and (self.targets == self.targets[0]).all()
+            words += f" of class {self.targets[0]}" if one else " of each row's predicted class"
+        if against := self.settings.get("against"):
+            words += f" against {against}"
+        if clip := self.settings.get("probability_clip"):
+            words += f", with probabilities clipped at {clip:g}"
+        return words
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        found = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: array for name, array in found.items() if isinstance(array, np.ndarray)}
+
+    def _arrays_by_row(self) -> dict[str, np.ndarray]:
+        arrays = self._arrays()
+        if self.values.ndim == 3:
+            arrays.pop("targets", None)
+        return arrays

@@ -1,0 +1,117 @@
+import pickle
+from functools import partial
+
+import numpy as np
+import pytest
+
+import whybox as wb
+from tests.models.readers.checks import (
+    assert_black_box,
+    assert_exact,
+    assert_refused,
+    categorical,
+    labels,
+    numeric,
+)
+
+catboost = pytest.importorskip("catboost")
+SMALL = {"iterations": 6, "depth": 4, "learning_rate": 0.5, "thread_count": 1}
+QUIET = {"verbose": 0, "allow_writing_files": False}
+POLICIES = ["SymmetricTree", "Depthwise", "Lossguide"]
+
+
+def regressor(**options):
+    return catboost.CatBoostRegressor(**SMALL | QUIET | options)
+
+
+def raw(model):
+    return partial(model.predict, prediction_type="RawFormulaVal")
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize(("missing", "nan_mode"), [(0, "Max"), (0.15, "Min"), (0.15, "Max")])
+def test_regressors(policy, missing, nan_mode):
+    model = regressor(grow_policy=policy, nan_mode=nan_mode).fit(*numeric(missing=missing))
+    assert_exact(model, model.predict, numeric(missing=0.15, seed=1)[0])
+
+
+def test_covers():
+    X, y = numeric()
+    model = regressor(depth=2, border_count=1).fit(X, y)
+    assert model.get_leaf_weights().all()
+    theirs = model.get_feature_importance(catboost.Pool(X), type="ShapValues")
+    np.testing.assert_allclose(wb.explain(model, X).values, theirs[:, :-1], atol=1e-9)
+
+
+def test_values_on_the_borders():
+    X, y = numeric()
+    model = regressor().fit(X / 7, y)
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.choice(each or [0], 200) for each in model.get_borders().values()])
+    assert_exact(model, model.predict, X * (1 + rng.choice([-1e-7, 0, 1e-9, 1e-7], X.shape)))
+
+
+@pytest.mark.parametrize("policy", POLICIES[:2])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_classifiers(policy, classes):
+    X, y = numeric()
+    model = catboost.CatBoostClassifier(grow_policy=policy, **SMALL | QUIET)
+    model.fit(X, labels(y, classes))
+    assert_exact(model, raw(model), X)
+    assert_refused(model, X, "do not add up to its probability", output="probability")
+
+
+def test_several_targets_with_a_scale_and_bias():
+    X, y = numeric()
+    model = regressor(loss_function="MultiRMSE").fit(X, np.column_stack([y, X[:, 0]]))
+    model.set_scale_and_bias(0.5, [1, -2])
+    assert_exact(model, model.predict, X)
+
+
+def test_two_classes_under_a_multiclass_loss():
+    X, y = numeric()
+    model = catboost.CatBoostClassifier(loss_function="MultiClass", **SMALL | QUIET)
+    model.fit(X, labels(y, 2))
+    assert_exact(model, lambda rows: raw(model)(rows) @ [-1, 1], X)
+
+
+def test_leaves_with_no_cover():
+    X, y = numeric(rows=30)
+    model = regressor(depth=6).fit(X, y)
+    assert not model.get_leaf_weights().all()
+    assert_exact(model, model.predict, numeric(seed=1)[0])
+
+
+def test_early_stopping():
+    X, y = numeric()
+    model = regressor(iterations=60, learning_rate=1, early_stopping_rounds=2)
+    model.fit(X[:120], y[:120], eval_set=(X[120:], y[120:]))
+    assert model.tree_count_ < 60
+    assert_exact(model, model.predict, X)
+
+
+@pytest.mark.parametrize("loss", ["Poisson", "Tweedie:variance_power=1.5"])
+def test_log_links(loss):
+    X, y = numeric()
+    model = regressor(loss_function=loss, learning_rate=0.1).fit(X, np.abs(y))
+    assert assert_exact(model, lambda rows: np.log(model.predict(rows)), X).output == "log"
+
+
+@pytest.mark.parametrize("policy", POLICIES[:2])
+def test_one_hot_categories(policy):
+    X, y = categorical()
+    X = X.assign(town=X["town"].astype(object), size=X["size"] > 0, fixed="same")
+    names = ["town", "size", "shop", "fixed"]
+    model = regressor(cat_features=names, one_hot_max_size=50, grow_policy=policy, iterations=15)
+    model.fit(X, y + 3 * X["size"])
+    X.loc[[0, 7], "town"] = "Zürich"
+    e = assert_exact(model, model.predict, X)
+    assert e.values[:, :4].any(axis=0).all()
+    copied = pickle.loads(pickle.dumps(wb.Explainer(model).fit(X)))
+    np.testing.assert_array_equal(copied(X).values, e.values)
+
+
+def test_category_statistics_make_a_black_box():
+    X, y = categorical()
+    model = regressor(cat_features=["town", "shop"]).fit(X, y)
+    assert_black_box(model, model.predict, X, "target statistics")
