@@ -15,12 +15,17 @@ if TYPE_CHECKING:
     from whybox.methods.lime.method import Lime
     from whybox.methods.lpi import Lpi
     from whybox.methods.mashap.method import Mashap
+    from whybox.methods.protocol import Attribution
+    from whybox.methods.registry import register
     from whybox.methods.tree import TreeShap
     from whybox.results.explanation import Explanation
+    from whybox.results.record import Declaration
     from whybox.results.storage import load
 
 # Names load on first use, so that `import whybox` does not wait for pandas or numba.
 _HOMES = {
+    "Attribution": "methods.protocol",
+    "Declaration": "results.record",
     "Explainer": "explaining.explainer",
     "Explanation": "results.explanation",
     "KernelShap": "methods.kernel.method",
@@ -33,9 +38,12 @@ _HOMES = {
     "explain": "explaining.explainer",
     "ground_truth": "explaining.ground_truth",
     "load": "results.storage",
+    "register": "methods.registry",
 }
 
 __all__ = [
+    "Attribution",
+    "Declaration",
     "Explainer",
     "Explanation",
     "InputError",
@@ -53,13 +61,16 @@ __all__ = [
     "explain",
     "ground_truth",
     "load",
+    "register",
 ]
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'whybox' has no attribute {name!r}")
-    return getattr(import_module(f"whybox.{_HOMES[name]}"), name)
+if not TYPE_CHECKING:  # a type checker would take any misspelt name for one of these
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'whybox' has no attribute {name!r}")
+        return getattr(import_module(f"whybox.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

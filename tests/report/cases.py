@@ -8,14 +8,16 @@ from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LinearRegression
 
 import whybox as wb
+from whybox.methods.registry import method_of
+from whybox.results.record import Record
 
 MARKUP = "</script><script>window.hacked=1</script><b>"
 FORMULA = r"$\bad_ in $US"  # Matplotlib fails on this, if it reads it as mathematics
 
 
-def explanation(values, data=None, **fields):
+def explanation(values, data=None, method="kernel", background_rows=100, **fields):
     """An exact explanation with these values, unless `fields` say otherwise."""
-    values = np.array(values, float)
+    values, method = np.array(values, float), method_of(method)
     if data is None:
         data = pd.DataFrame(values * 10).add_prefix("x")
     usual = {
@@ -26,11 +28,10 @@ def explanation(values, data=None, **fields):
         "doubts": np.full(len(values), "", object),
         "feature_names": list(data.columns),
         "data": data,
-        "method": "kernel",
         "output": "prediction",
         "targets": None,
         "model_rows": 0,
-        "settings": {"background_rows": 100},
+        "record": Record(method.name, method.declaration, background_rows=background_rows),
     }
     return wb.Explanation(**usual | fields)
 

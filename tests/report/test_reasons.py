@@ -87,9 +87,9 @@ def test_groups_and_a_saved_file(tmp_path):
 
 
 def test_refusals():
-    e = explanation([[1]], settings={"background_rows": None}, method="tree")
+    e = explanation([[1]], background_rows=None, method="tree")
     assert e.reasons()["reason_1"][0].endswith("against the training data")
-    slopes = explanation([[1]], method="lime", settings={"options": {"discretize": False}})
+    slopes = explanation([[1]], method=wb.Lime(discretize=False))
     for call, words in [
         (lambda: e.reasons(reference="approved"), "without a background"),
         (lambda: e.reasons(0), "k=0"),

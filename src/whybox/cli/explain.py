@@ -16,8 +16,9 @@ from whybox.cli.inputs import Inputs, Outputs
 from whybox.cli.models import load_model
 from whybox.cli.summary import show_digest
 from whybox.cli.writers import check_outputs, check_size, explanations_to
-from whybox.core.errors import InputError, UnsupportedModelError, listed
+from whybox.core.errors import InputError, listed
 from whybox.explaining.explainer import Explainer
+from whybox.explaining.prepare import NoBackgroundError
 from whybox.methods.protocol import Method
 from whybox.report.digest import Digest
 from whybox.results.explanation import Explanation
@@ -104,12 +105,15 @@ def _set_up(job: Job, model: Any, dataset: Dataset) -> tuple[Explainer, list[str
             return make().fit(next(data.chunks(10_000)), background=background), []
         if logged is not None:
             return make(background, predictions=logged), []
-    elif model is not None and (job.method is None or job.method.name == "tree"):
-        try:  # trees need no background, so they learn nothing from these rows
-            return make(method=job.method or "tree").fit(next(data.chunks(1000))), []
-        except UnsupportedModelError:
-            if job.method is not None:
-                raise
+    elif model is not None:
+        try:
+            return make().fit(next(data.chunks(1000))), []
+        except NoBackgroundError:
+            raise InputError(
+                "These values say how a row differs from a background, and none was given. Pass "
+                "--background FILE, such as the training data; naming DATA itself compares its "
+                "rows with each other."
+            ) from None
     rows, logged = _split(data.sample(job.seed), dataset)
     notes = _on_identifiers(rows) if model is None else []
     if len(rows) < len(data):
@@ -141,10 +145,7 @@ def _explanations(
     explainer: Explainer, dataset: Dataset, client: Any, advance: Callable[[int], None]
 ) -> Iterator[Explanation]:
     runner = explainer.runner
-    width = len(dataset.features)
-    width *= width if runner.settings["options"].get("interactions") else 1
-    width *= len(runner.outputs.labels) if runner.outputs.wants_all(runner.target) else 1
-    size = max(1, CHUNK_CELLS // width)
+    size = max(1, CHUNK_CELLS // max(len(dataset.features), runner.cells_a_row))
     if client is None:
         for chunk in dataset.data.chunks(size):
             yield runner.explain(*_split(chunk, dataset), advance)

@@ -73,7 +73,7 @@ class Grid:
             self.notes.append(f"Left out the first column of {self.path.name}, which has no name.")
 
     def _check_widths(self, batch: pa.RecordBatch, before: int) -> None:
-        for place, (name, column) in enumerate(zip(self._names, batch.columns, strict=True)):
+        for place, (name, column) in enumerate(zip(self._names, batch.targets, strict=True)):
             if name and column.null_count:
                 wrong, fault = (
                     column.is_null(),
@@ -236,7 +236,7 @@ def _check_last_row(path: Path, cells: list[str | None]) -> None:
 def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
     if _is_filled(batch.column(0)).false_count == 0:
         return batch
-    return batch.filter(reduce(pc.or_, map(_is_filled, batch.columns)))
+    return batch.filter(reduce(pc.or_, map(_is_filled, batch.targets)))
 
 
 def _is_filled(column: pa.Array) -> pa.Array:

@@ -160,7 +160,7 @@ def _workbook(draft: Path, path: Path) -> Iterator[Append]:
             sheet.append(list(map(cell, table.column_names)))
         rows += len(table)
         for batch in table.to_batches(1024):
-            for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+            for row in zip(*(column.to_pylist() for column in batch.targets), strict=True):
                 sheet.append(list(map(cell, row)))
 
     with ExitStack() as on_failure:

@@ -1,12 +1,13 @@
 """The caller's kind of table, to pandas and back. Everything in between works on pandas."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from whybox.core.arrays import Ints
 from whybox.core.errors import InputError, listed
 
 
@@ -22,8 +23,33 @@ def kinds_of(thing: object) -> set[str]:
 
 def has_names(data: object) -> bool:
     return isinstance(data, pd.DataFrame | pa.Table | pa.RecordBatch) or (
-        "polars" in library_of(data) and hasattr(data, "columns")
+        "polars" in library_of(data) and "DataFrame" in kinds_of(data)
     )
+
+
+def take(data: Any, places: Ints) -> Any:
+    """Some rows of a table, by position, in its own form."""
+    if isinstance(data, pd.DataFrame | pa.Table | pa.RecordBatch):
+        return data.take(places)
+    return (data.tocsr() if "scipy" in library_of(data) else data)[places]
+
+
+def in_row_order(by_row: Any, rows: Any, name: str) -> Any:
+    """A pandas Series or frame in the order of `rows`, where it has their labels in another."""
+    if not isinstance(by_row, pd.Series | pd.DataFrame) or not isinstance(rows, pd.DataFrame):
+        return by_row
+    theirs, ours = by_row.index, rows.index
+    if len(theirs) != len(ours) or theirs.equals(ours) or not theirs.is_unique:
+        return by_row
+    places = theirs.get_indexer(ours)
+    if places.min() < 0 or not ours.is_unique:
+        return by_row
+    if any(index.equals(pd.RangeIndex(len(ours))) for index in (theirs, ours)):
+        raise InputError(
+            f"{name} has the labels of the rows in another order, and one side's may be mere "
+            f"row numbers. Pass {name}.loc[X.index] to match by label, or {name}.to_numpy()."
+        )
+    return by_row.iloc[places]
 
 
 def to_pandas(data: Any) -> pd.DataFrame:
@@ -52,7 +78,7 @@ class Container:
 
     @classmethod
     def of(cls, data: Any) -> "Container":
-        library = next(iter(library_of(data) & {"pandas", "polars", "pyarrow", "scipy"}), "numpy")
+        library = cls.library_name(data)
         if library not in ("polars", "pyarrow"):
             return cls(library)
         table = _arrow_table(data)
@@ -66,6 +92,16 @@ class Container:
         return cls(
             library, {name: kind for name, kind in schema if not kind.is_numeric()}, with_nan
         )
+
+    @staticmethod
+    def library_name(data: Any) -> str:
+        return next(iter(library_of(data) & {"pandas", "polars", "pyarrow", "scipy"}), "numpy")
+
+    def merged(self, other: "Container") -> "Container":
+        """This one, with NaN for a gap also in the columns where only `other` has one."""
+        if other.library != self.library:
+            return self
+        return replace(self, with_nan=tuple(dict.fromkeys(self.with_nan + other.with_nan)))
 
     def wrap(self, frame: pd.DataFrame) -> Any:
         if self.library == "pandas":
@@ -105,8 +141,6 @@ def _as_array(data: Any) -> np.ndarray:
 def _arrow_table(data: Any) -> pa.Table:
     if isinstance(data, pa.Table | pa.RecordBatch):
         return pa.table(data)
-    if not hasattr(data, "to_arrow"):
-        raise InputError("A lazy Polars frame has no rows yet. Call .collect() on it first.")
     return data.to_arrow()
 
 

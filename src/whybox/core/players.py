@@ -7,7 +7,7 @@ import numpy as np
 
 from whybox.core.arrays import Ints
 from whybox.core.errors import InputError, listed
-from whybox.core.table import Schema, positions
+from whybox.core.table import Table, positions
 
 Groups = Mapping[str, Sequence[Hashable]]
 
@@ -18,8 +18,9 @@ class Players:
     of_column: Ints  # (columns,): `keep[..., of_column]` turns a coalition into a column mask
 
     @classmethod
-    def of(cls, schema: Schema, groups: Groups | None = None) -> "Players":
+    def of(cls, table: Table, groups: Groups | None = None) -> "Players":
         """A group stands where its first column does; other columns play alone."""
+        schema = table.schema
         if groups is not None and not isinstance(groups, Mapping):
             raise InputError("groups must map a name to columns, as in {'size': ['w', 'h']}.")
         owners: dict[int, str] = {}
@@ -34,6 +35,13 @@ class Players:
         owner = [owners.get(place, name) for place, name in enumerate(schema.names)]
         number = {name: place for place, name in enumerate(dict.fromkeys(owner))}
         return cls(tuple(number), np.array([number[name] for name in owner]))
+
+    def groups(self, columns: Sequence[str]) -> dict[str, list[str]]:
+        """The columns of each player that is not simply a column."""
+        members: dict[str, list[str]] = {}
+        for column, player in zip(columns, self.of_column, strict=True):
+            members.setdefault(self.names[player], []).append(column)
+        return {name: group for name, group in members.items() if group != [name]}
 
     def __len__(self) -> int:
         return len(self.names)

@@ -45,6 +45,11 @@ class Schema:
             return _select(frame, self.labels, role)
         return _relabel(frame, self.labels, role)
 
+    @staticmethod
+    def own_label(name: Hashable, labels: Sequence[Hashable]) -> Hashable:
+        """Which of a table's `labels` a model's `name` stands for."""
+        return _spellings(labels).get(name, name)
+
     def encode(self, data: Any, role: str = "The data") -> "Table":
         """`data` under a schema that extends this one, and so also decodes earlier matrices."""
         return self._encode(self.align(data, role))
@@ -128,6 +133,10 @@ class Table:
     def __getitem__(self, rows: Any) -> "Table":
         return Table(self.schema, self.matrix[rows])
 
+    def copy(self) -> "Table":
+        """One that shares no memory with the caller's array."""
+        return Table(self.schema, self.matrix.copy())
+
     def native(self) -> Any:
         return self.schema.decode(self.matrix)
 
@@ -152,12 +161,16 @@ def _transposed(matrix: np.ndarray) -> np.ndarray:
     return result
 
 
+def _spellings(labels: Sequence[Hashable]) -> dict[Hashable, Hashable]:
+    # LightGBM stores names with underscores for spaces, and the boosters store all names as text.
+    stored: dict[Hashable, Hashable] = {str(label).replace(" ", "_"): label for label in labels}
+    return stored | {str(label): label for label in labels} | {label: label for label in labels}
+
+
 def _select(frame: pd.DataFrame, names: Sequence[Hashable], role: str) -> pd.DataFrame:
     if list(frame.columns) == list(names):
         return frame
-    # LightGBM stores names with underscores for spaces, and the boosters store all names as text.
-    labels: dict[Hashable, Hashable] = {str(label).replace(" ", "_"): label for label in frame}
-    labels |= {label: label for label in frame}
+    labels = _spellings(list(frame.columns))
     if absent := [name for name in names if name not in labels]:
         raise InputError(
             f"{role} lacks the column {listed(absent)}; it has {listed(frame.columns)}. "

@@ -12,7 +12,6 @@ from scipy.stats import false_discovery_control
 
 from whybox.core.arrays import Floats
 from whybox.evaluation.hiding import DRAWS, HIDINGS
-from whybox.evaluation.properties import PROPERTIES, UNDECLARED
 from whybox.evaluation.removal import METRICS, Remover, oriented
 from whybox.evaluation.results import PASS, RANDOM, Comparison, grade
 from whybox.evaluation.similarity import MEASURES
@@ -20,6 +19,7 @@ from whybox.evaluation.sources import Sources, attributions, is_precomputed, nam
 from whybox.evaluation.statistics import ALPHA, Interval, mean_interval, paired_t_test, summarise
 from whybox.evaluation.subject import Options, Sample, Subject
 from whybox.results.explanation import Explanation
+from whybox.results.record import PROPERTIES
 
 REPEATED_ROWS = 10  # explained again, to measure identity
 ROUNDING = 1e-9  # a smaller relative difference is no difference
@@ -116,8 +116,9 @@ class Run:
         return cls(values, explanation, seconds, same.mean())
 
     def properties(self) -> dict[str, str]:
-        method = "" if self.explanation is None else self.explanation.method
-        return PROPERTIES.get(method, UNDECLARED)._asdict()
+        if self.explanation is None:
+            return dict.fromkeys(PROPERTIES, "not declared")
+        return self.explanation.record.declaration.properties
 
 
 def _stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from whybox.core.errors import InputError, ModelError, WhyboxError, listed
 from whybox.evaluation.judged_model import JudgedModel, judged_model
 from whybox.evaluation.subject import Subject
 from whybox.explaining.explainer import Explainer, explain
+from whybox.methods.protocol import Method
 from whybox.methods.registry import method_of
 from whybox.results.explanation import Explanation
 
@@ -65,8 +66,7 @@ def read_values(name: str, found: Any, subject: Subject) -> Floats:
 
 
 def _is_method(source: Any) -> bool:
-    settings = hasattr(type(source), "fit") and hasattr(type(source), "name")
-    return isinstance(source, str) or settings
+    return isinstance(source, str | Method) and not isinstance(source, type)
 
 
 def _run_method(method: Any, subject: Subject) -> Explanation:

@@ -1,25 +1,27 @@
 """The entry points: `explain` for one table, `Explainer` for many."""
 
 import copy
-import os
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from threading import Lock
 from typing import Any
 
-from whybox.core.containers import library_of, to_pandas
+from whybox.core.containers import in_row_order, library_of
 from whybox.core.errors import InputError
+from whybox.core.inputs import as_background, as_rows, has_form
 from whybox.core.log import split_log
-from whybox.core.options import check_jobs
+from whybox.core.options import check_batch_size, check_output, check_seed, thread_count
 from whybox.core.players import Groups
-from whybox.explaining.prepare import Setup
+from whybox.explaining.forms import form_of, suits
+from whybox.explaining.prepare import Choices, prepare
+from whybox.explaining.progress import Progress, reporting
 from whybox.explaining.runner import Runner
-from whybox.methods.protocol import Method
-from whybox.methods.registry import method_of
+from whybox.methods.protocol import Learner, Method
+from whybox.methods.registry import MethodName, method_of
+from whybox.models.adapter import input_names
 from whybox.results.explanation import Explanation
 
-Progress = bool | Callable[[int], object]
+MOST_FORMS = 4  # of rows, for which one explainer keeps a set-up
 
 
 def explain(
@@ -28,7 +30,8 @@ def explain(
     background: Any = None,
     *,
     predictions: Any = None,
-    method: str | Method = "auto",
+    background_weights: Any = None,
+    method: MethodName | Method = "auto",
     output: str = "auto",
     target: Any = None,
     groups: Groups | None = None,
@@ -36,11 +39,23 @@ def explain(
     interactions: bool = False,
     seed: int = 0,
     n_jobs: int | None = None,
+    batch_size: int | None = None,
     progress: Progress = False,
 ) -> Explanation:
     """Explain a model's predictions on `X`, or with `model=None` the logged `predictions` of `X`.
 
     `Explainer` describes the other arguments.
+
+    Returns:
+        The values of each row, with their errors and a flag.
+
+    Examples:
+        >>> import pandas as pd, whybox as wb
+        >>> X = pd.DataFrame({"age": [20, 40], "debt": [0, 4]})
+        >>> wb.explain(lambda rows: rows.age - 5 * rows.debt, X, background=X).to_frame()
+            age  debt
+        0 -10.0  10.0
+        1  10.0 -10.0
     """
     explainer = Explainer(
         model,
@@ -52,11 +67,10 @@ def explain(
         interactions=interactions,
         seed=seed,
         n_jobs=n_jobs,
+        batch_size=batch_size,
         progress=progress,
     )
-    if background is not None:
-        explainer.fit(background if "dask" in library_of(X) else X, predictions, background)
-    return explainer(X, predictions)
+    return explainer.fit(X, predictions, background, background_weights)(X, predictions)
 
 
 class Explainer:
@@ -67,8 +81,9 @@ class Explainer:
     Args:
         model: A fitted estimator, pipeline or booster, a function from a table to scores, or None
             to explain a log of predictions.
-        background: The rows to compare with. All of them count. Without any, trees use the
-            path-dependent game, and the other methods keep the first table that they explain.
+        background: The rows to compare with. All of them count. Only trees, which then use the
+            path-dependent game, and a log, which is its own, can do without.
+        background_weights: How much each row of the background counts: any numbers from 0.
         predictions: With no model, the logged scores or labels of the background, or the name of
             the column that holds them. If left out, the first call must bring a log.
         method: "auto", "additive", "tree", "kernel", "lime", "lpi", "mashap", or settings such as
@@ -82,7 +97,15 @@ class Explainer:
         interactions: Also give exact pairwise interaction values. Trees only.
         seed: Fixes every random choice.
         n_jobs: Threads for whybox's own work; all cores by default. The model keeps its own.
+        batch_size: The most rows to send to the model at a time, as an endpoint may require.
         progress: True for a bar, or a function that is told each count of rows done.
+
+    Examples:
+        >>> import pandas as pd, whybox as wb
+        >>> background = pd.DataFrame({"age": [20, 40], "debt": [0, 4]})
+        >>> explainer = wb.Explainer(lambda rows: rows.age - 5 * rows.debt, background)
+        >>> explainer({"age": 41, "debt": 1}).values
+        array([[11.,  5.]])
     """
 
     def __init__(
@@ -91,7 +114,8 @@ class Explainer:
         background: Any = None,
         *,
         predictions: Any = None,
-        method: str | Method = "auto",
+        background_weights: Any = None,
+        method: MethodName | Method = "auto",
         output: str = "auto",
         target: Any = None,
         groups: Groups | None = None,
@@ -99,32 +123,66 @@ class Explainer:
         interactions: bool = False,
         seed: int = 0,
         n_jobs: int | None = None,
+        batch_size: int | None = None,
         progress: Progress = False,
     ) -> None:
         if background is None and predictions is not None:
             raise InputError("predictions belong to rows. Give those rows as the background.")
+        check_output(output)
+        check_seed(seed)
+        check_batch_size(batch_size)
         settings = _with_interactions(method) if interactions else method_of(method)
-        self._setup = Setup(
-            model, settings, output, target, groups, categorical, seed, _thread_count(n_jobs)
+        self._choices = Choices(
+            settings,
+            output,
+            target,
+            groups,
+            categorical,
+            int(seed),
+            thread_count(n_jobs),
+            batch_size,
         )
-        self._progress = progress
-        self._lock = Lock()
+        self._model, self._progress, self._lock = model, progress, Lock()
         self._runner: Runner | None = None
-        self._background: Any = background  # held only until the set-up is done
-        if background is not None and (model is not None or predictions is not None):
-            self.fit(background, predictions)
+        self._by_form: dict[Hashable, Runner] = {}
+        self._updated = False
+        self._check_source(predictions, needed=False)
+        self._background, self._weights = as_background(background, background_weights)
+        if predictions is not None:  # the table is the log, and so its own background
+            log, self._background = self._background, None
+            self._set_up(log, predictions)
+        elif model is not None and background is not None:
+            self._set_up(None, None)
 
-    def __call__(self, X: Any, predictions: Any = None) -> Any:
-        """The `Explanation` of `X`; for a Dask DataFrame, a lazy frame of the file's columns."""
-        self._setup.check_source(predictions, needed=False)
+    def __call__(self, X: Any, predictions: Any = None) -> Explanation:
+        """Explain a table, a list of records, or one row as a dict, a Series or a 1-D array.
+
+        Returns:
+            Its `Explanation`; for a Dask DataFrame, a lazy frame with the saved file's columns.
+        """
+        self._check_source(predictions, needed=False)
         if "dask" in library_of(X):
             from whybox.explaining.engines.dask import explain_lazily, first_row
 
-            runner = self._runner or self._fit_without_background(first_row(X))
-            return explain_lazily(runner, X, predictions)
-        runner = self.fit(X, predictions).runner
-        with _reporting(self._progress, X) as advance:
-            return runner.explain(X, predictions, advance)
+            return explain_lazily(self._runner_for(first_row(X), predictions), X, predictions)
+        runner, rows = self._runner_for(X, predictions), as_rows(X)
+        with reporting(self._progress, rows.shape[0]) as advance:
+            return runner.explain(rows, predictions, advance)
+
+    def stream(self, chunks: Iterable[Any], predictions: Any = None) -> Iterator[Explanation]:
+        """Explain tables one after another, such as the chunks of a file too large for memory.
+
+        Args:
+            predictions: With a log, the name of the column that holds them, or a list of names.
+
+        Returns:
+            One explanation for each chunk, made when it is asked for.
+        """
+        for chunk in chunks:
+            if isinstance(predictions, list):
+                yield self(chunk.drop(columns=predictions), chunk[predictions])
+            else:
+                yield self(chunk, predictions)
 
     @property
     def runner(self) -> Runner:
@@ -133,33 +191,59 @@ class Explainer:
             raise InputError("This explainer has seen no rows yet. Give it a background first.")
         return self._runner
 
-    def fit(self, X: Any, predictions: Any = None, background: Any = None) -> "Explainer":
-        """Do now the set-up that a first call on `X` would do, unless it is done already."""
+    def fit(
+        self,
+        X: Any,
+        predictions: Any = None,
+        background: Any = None,
+        background_weights: Any = None,
+    ) -> "Explainer":
+        """Do now the set-up that a first call on `X` would do. `X` is never the background.
+
+        Returns:
+            This explainer.
+        """
+        if "dask" in library_of(X):
+            from whybox.explaining.engines.dask import first_row
+
+            X = first_row(X)
         with self._lock:
-            if self._runner is None:
-                background = self._background if background is None else background
-                self._runner = self._setup.run(X, predictions, background)
-                self._background = None
+            if self._runner is not None:
+                raise InputError(
+                    "This explainer is set up already. For another background or log make a new "
+                    "Explainer, or teach a MASHAP one with update."
+                )
+            if background is not None or background_weights is not None:
+                given = self._background if background is None else background
+                self._background, self._weights = as_background(given, background_weights)
+            self._set_up(X, predictions)
         return self
 
     def update(self, X: Any, predictions: Any = None, *, refit: bool = False) -> "Explainer":
-        """A new MASHAP explainer whose surrogate has also learnt from `X`.
+        """Teach a MASHAP explainer's surrogate the rows `X` too.
 
         It goes on training the surrogate, or with `refit` trains one on the old and new rows.
+
+        Returns:
+            A new explainer. This one stays as it is.
         """
         runner = self.runner
-        if not hasattr(runner.fitted, "update"):
+        if not isinstance(runner.fitted, Learner):
             raise InputError("Only a 'mashap' explainer can be updated. Make a new Explainer.")
-        self._setup.check_source(predictions, needed=True)
-        X, predictions = split_log(X, predictions)
-        rows = runner.schema.encode(X)
-        scores = runner.logged_scores(predictions, len(rows))
-        fitted, calls = runner.fitted.update(rows, scores, refit)
-        setup = {"setup_model_rows": runner.settings["setup_model_rows"] + calls}
+        self._check_source(predictions, needed=True)
+        calls = runner.record.setup_model_rows
+        if runner.witness is not None:
+            runner.witness.confirm()
+            calls += len(runner.witness)
+        X, predictions = split_log(as_rows(X), predictions)
+        rows = runner.schema.encode(X).copy()
+        scores = runner.logged_scores(in_row_order(predictions, X, "predictions"), len(rows))
+        fitted, learnt = runner.fitted.update(rows, scores, refit)
+        size = len(fitted.problem.background)
+        record = replace(runner.record, setup_model_rows=calls + learnt, background_rows=size)
         updated = copy.copy(self)
-        updated._runner = replace(
-            runner, schema=rows.schema, fitted=fitted, settings={**runner.settings, **setup}
-        )
+        updated._runner = replace(runner, schema=rows.schema, fitted=fitted, record=record)
+        updated._by_form, updated._updated = {}, True
         return updated
 
     def __getstate__(self) -> dict[str, Any]:
@@ -168,15 +252,52 @@ class Explainer:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=Lock())
 
-    def _fit_without_background(self, sample: Any) -> Runner:
-        if self._setup.model is not None:
-            runner = self._setup.run(sample, None, None)
-            if runner.settings["background_rows"] is None:
-                return runner
-        raise InputError(
-            "A Dask frame cannot be its own background. Give the Explainer one that fits in "
-            "memory, such as X.sample(frac=0.01).compute()."
+    def _check_source(self, predictions: Any, needed: bool) -> None:
+        if self._model is not None and predictions is not None:
+            raise InputError("Both a model and predictions were given. Give one of them.")
+        if needed and self._model is None and predictions is None:
+            raise InputError("There is neither a model nor predictions. Give one of them.")
+
+    def _set_up(self, X: Any, predictions: Any) -> None:
+        self._check_source(predictions, needed=True)
+        self._runner = self._prepare(X, predictions)
+        if self._model is not None and has_form(X):
+            self._by_form[form_of(X)] = self._runner
+
+    def _prepare(self, X: Any, predictions: Any) -> Runner:
+        background, weights = self._background, self._weights
+        if self._model is None:
+            return prepare(
+                self._choices,
+                log=as_rows(X),
+                predictions=predictions,
+                background=background,
+                weights=weights,
+            )
+        if background is None and weights is not None:
+            raise InputError("background_weights belong to a background. Give its rows too.")
+        # A dict or a list has no form that the model could take, so the background lends its own.
+        rows = as_rows(X) if has_form(X) or background is None else None
+        return prepare(
+            self._choices, model=self._model, background=background, weights=weights, rows=rows
         )
+
+    def _runner_for(self, X: Any, predictions: Any) -> Runner:
+        """The set-up in the form of `X`, which is made now if there is none."""
+        with self._lock:
+            if self._runner is None:
+                self._set_up(X, predictions)
+            runner = self.runner
+            if runner.witness is None or self._updated or not has_form(X):
+                return runner
+            if (form := form_of(X)) not in self._by_form:
+                if not suits(runner.schema, X, by_name=input_names(self._model) is not None):
+                    runner.witness.confirm()
+                    runner = self._prepare(X, None)
+                if len(self._by_form) == MOST_FORMS:
+                    del self._by_form[next(iter(self._by_form))]
+                self._by_form[form] = runner
+            return self._by_form[form]
 
 
 def _with_interactions(method: Any) -> Method:
@@ -185,23 +306,3 @@ def _with_interactions(method: Any) -> Method:
     if not isinstance(method_of(method), TreeShap | None):
         raise InputError("Only the tree method gives interactions. Use method='tree'.")
     return TreeShap(interactions=True)
-
-
-def _thread_count(n_jobs: int | None) -> int:
-    check_jobs(n_jobs)
-    if n_jobs is not None and n_jobs != -1:
-        return int(n_jobs)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@contextmanager
-def _reporting(progress: Progress, X: Any) -> Iterator[Callable[[int], object] | None]:
-    if progress is not True:
-        yield progress or None
-        return
-    from rich.console import Console
-    from rich.progress import Progress as Bar
-
-    with Bar(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Explaining", total=len(to_pandas(X)))
-        yield lambda rows: bar.advance(task, rows)

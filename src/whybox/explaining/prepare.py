@@ -1,31 +1,31 @@
-"""From the caller's options and first rows to a fitted method."""
+"""Set-up: from a model or a log, a background and the caller's options to a `Runner`."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from whybox.core.containers import has_names
-from whybox.core.errors import InputError
+import numpy as np
+
+from whybox.core.arrays import Floats
+from whybox.core.containers import in_row_order
+from whybox.core.errors import InputError, ModelError, UnsupportedModelError
 from whybox.core.log import Log, log_outputs, log_scores, split_log
-from whybox.core.options import check_output, check_seed
 from whybox.core.outputs import CLIP
 from whybox.core.players import Groups, Players
 from whybox.core.table import Table
-from whybox.core.version import VERSION
+from whybox.explaining.forms import background_like, some_of
 from whybox.explaining.runner import Runner
-from whybox.methods.protocol import Fitted, Method, Problem
-from whybox.methods.registry import fit_best
+from whybox.explaining.witness import Witness
+from whybox.methods import registry
+from whybox.methods.protocol import Fitted, Method, Noting, Problem
 from whybox.models.adapter import Model, input_names
-
-NEED_NO_BACKGROUND = ("tree", "ground_truth")
-ALONE = "the only row given became the background; give a background to compare it with"
+from whybox.results.record import Record
 
 
 @dataclass(frozen=True, eq=False)
-class Setup:
+class Choices:
     """The options of an `Explainer`. `method` is None for "auto"."""
 
-    model: Any
     method: Method | None
     output: str
     target: Any
@@ -33,91 +33,147 @@ class Setup:
     categorical: Sequence[Hashable]
     seed: int
     n_jobs: int
+    batch_size: int | None
 
-    def __post_init__(self) -> None:
-        check_output(self.output)
-        check_seed(self.seed)
 
-    def check_source(self, predictions: Any, needed: bool) -> None:
-        if self.model is not None and predictions is not None:
-            raise InputError("Both a model and predictions were given. Give one of them.")
-        if needed and self.model is None and predictions is None:
-            raise InputError("There is neither a model nor predictions. Give one of them.")
+class NoBackgroundError(InputError):
+    """The method compares rows with a background, and none was given."""
 
-    def run(self, data: Any, predictions: Any, background: Any) -> Runner:
-        """Fit on `data`: the background itself, a log, or the first rows to explain."""
-        self.check_source(predictions, needed=True)
-        problem, labels = self._problem(data, predictions, background)
-        outputs = problem.outputs
-        if self.target is not None and not outputs.wants_all(self.target):
-            outputs.position(self.target)  # refuse an unknown class before any long work
-        method, fitted = (
-            (self.method, self.method.fit(problem)) if self.method else fit_best(problem)
-        )
-        model = None if self.model is None else problem.model
-        schema, settings = problem.background.schema, self._record(problem, method, fitted)
-        alone = not problem.has_background and settings["background_rows"] == 1
-        doubt = ALONE if alone else ""
-        return Runner(
-            model, labels, outputs, schema, problem.players, self.target, fitted, settings, doubt
-        )
 
-    def _problem(self, data: Any, predictions: Any, background: Any) -> tuple[Problem, bool]:
-        """The problem, and whether it has a log of labels."""
-        given = background is not None
-        other = background if background is not data else None
-        source: Model | Log
-        if self.model is None:
-            rows, predictions = split_log(data, predictions)
-            table = Table.of(rows, None, self.categorical)
-            outputs, labels = log_outputs(predictions, self.output)
-            source = Log(table, log_scores(predictions, len(table), outputs, labels))
-            if other is not None:
-                table = table.schema.encode(other, "The background")
+def prepare(
+    choices: Choices,
+    *,
+    model: Any = None,
+    log: Any = None,
+    predictions: Any = None,
+    background: Any = None,
+    weights: Floats | None = None,
+    rows: Any = None,
+) -> Runner:
+    """Do all that is common to the rows, and make every random choice.
+
+    Args:
+        model: Or else `log`, a table, with its `predictions`.
+        weights: Of the background's rows; for a log with no background, of the log's.
+        rows: Some that are about to be explained. The model is called in their form.
+    """
+    source: Model | Log
+    witness, labels = None, False
+    if model is None:
+        log, predictions = split_log(log, predictions)
+        table = Table.of(log, None, choices.categorical).copy()
+        predictions = in_row_order(predictions, log, "predictions")
+        outputs, labels = log_outputs(predictions, choices.output)
+        source = Log(table, log_scores(predictions, len(table), outputs, labels))
+        if background is not None:
+            table = table.schema.encode(background, "The background").copy()
+    else:
+        source, table = _adapt(choices, model, background, rows)
+        witness = Witness.of(source, table)
+        source, outputs = replace(source, probed=source.probed + witness.cost), source.outputs
+    if choices.target is not None and not outputs.wants_all(choices.target):
+        outputs.position(choices.target)  # refuse an unknown class before any long work
+    table, weights = _weighed(table, weights)
+    players = Players.of(table, choices.groups)
+    given, seed, n_jobs = background is not None, choices.seed, choices.n_jobs
+    problem = Problem(source, outputs, table, given, players, seed, n_jobs, weights, rows)
+    method, fitted, notes = _fit(choices.method, problem)
+    record = _record(choices, problem, method, fitted, notes)
+    if witness is not None:  # its last look at the model is part of each call, not of the set-up
+        record = replace(record, setup_model_rows=record.setup_model_rows - len(witness))
+    return Runner(witness, labels, outputs, table.schema, players, choices.target, fitted, record)
+
+
+def _adapt(choices: Choices, model: Any, background: Any, rows: Any) -> tuple[Model, Table]:
+    """The model, and the background in the form in which it will be called."""
+    names, categorical = input_names(model), choices.categorical
+
+    def adapted(table: Table) -> tuple[Model, Table]:
+        adapter = Model.of(model, table, choices.output, choices.batch_size)
+        return adapter, table.copy()  # the caller may refill an array
+
+    if background is None:
+        return adapted(Table.of(some_of(rows), names, categorical))
+    if rows is not None:
+        try:
+            tried = Model.of(model, Table.of(some_of(rows, 8), names), "auto", choices.batch_size)
+        except (InputError, ModelError):
+            pass  # the caller gets no prediction from the rows as they are: take the other form
         else:
-            names = input_names(self.model)
-            if other is not None and has_names(data) and not has_names(other):
-                like = Table.of(data[:1], names).schema
-                background = like.container.wrap(like.align(other, "The background"))
-            rows, role = (background, "The background") if given else (data, "The data")
-            table = Table.of(rows, names, self.categorical, role)
-            source = Model.of(self.model, table, self.output)
-            outputs, labels = source.outputs, False
-        players, first = Players.of(table.schema, self.groups), None if other is None else data
-        problem = Problem(
-            source, outputs, table, given, players, int(self.seed), self.n_jobs, first
+            adapter, table = adapted(background_like(rows, background, names, categorical))
+            return replace(adapter, probed=adapter.probed + tried.probed), table
+    return adapted(Table.of(background, names, categorical, "The background"))
+
+
+def _weighed(table: Table, weights: Floats | None) -> tuple[Table, Floats | None]:
+    """The rows that count, and their shares."""
+    if weights is None:
+        return table, None
+    if weights.shape != (len(table),):
+        raise InputError(
+            f"background_weights has shape {weights.shape} for {len(table):,} rows. Give one a row."
         )
-        return problem, labels
-
-    def _record(self, problem: Problem, method: Method, fitted: Fitted) -> dict[str, Any]:
-        """What is needed to repeat an explanation, as JSON can hold it."""
-        model = None if self.model is None else problem.model
-        uses_background = problem.has_background or method.name not in NEED_NO_BACKGROUND
-        return {
-            "version": VERSION,
-            "method": method.name,
-            "options": _options(method),
-            "model": None if model is None else type(model.final).__name__,
-            "target": None if self.target is None else str(self.target),
-            "groups": _groups(problem.players, problem.background.schema.names),
-            "categorical": [str(name) for name in self.categorical],
-            "background_rows": len(problem.background) if uses_background else None,
-            "seed": problem.seed,
-            "exact": fitted.exact,
-            "probability_clip": CLIP if problem.outputs.clipped else None,
-            "setup_model_rows": 0 if model is None else model.probed + problem.score.rows,
-        }
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise InputError("background_weights must be finite, not negative, and not all zero.")
+    shares = weights / weights.max()
+    table, shares = table[shares > 0], shares[shares > 0]
+    return table, None if shares.min() == 1 else shares / shares.sum()
 
 
-def _options(method: Method) -> dict[str, Any]:
-    return {
-        name: value if isinstance(value, bool | int | float | str | None) else repr(value)
-        for name, value in vars(method).items()
-    }
+def _fit(chosen: Method | None, problem: Problem) -> tuple[Method, Fitted, list[str]]:
+    """The chosen method, or else the first that can read the model, and why the others cannot."""
+    if chosen is not None:
+        return chosen, _fit_one(chosen, problem), []
+    has_model = isinstance(problem.source, Model)
+    *exact, last = registry.AUTO_FOR_MODELS if has_model else registry.AUTO_FOR_LOGS
+    refusals = []
+    for name in exact:
+        method = registry.settings_class(name)()
+        try:
+            return method, _fit_one(method, problem), []
+        except UnsupportedModelError as refusal:
+            refusals.append(refusal)
+    method = registry.settings_class(last)()
+    # The refusal that got furthest says most.
+    notes = [str(max(refusals, key=lambda each: each.depth))] if refusals else []
+    return method, _fit_one(method, problem), notes
 
 
-def _groups(players: Players, columns: list[str]) -> dict[str, list[str]]:
-    members: dict[str, list[str]] = {}
-    for column, player in zip(columns, players.of_column, strict=True):
-        members.setdefault(players.names[player], []).append(column)
-    return {name: group for name, group in members.items() if group != [name]}
+def _fit_one(method: Method, problem: Problem) -> Fitted:
+    declared = method.declaration
+    has_rows = problem.has_background or isinstance(problem.source, Log)
+    if declared.needs_background and not has_rows:
+        raise NoBackgroundError(
+            "These values say how a row differs from a background, and none was given. Pass "
+            "background= the rows to compare with, such as the training data; background=X "
+            "compares the rows with each other."
+        )
+    if problem.weights is not None and not declared.takes_weights:
+        raise InputError(
+            f"The method {method.name!r} takes no background_weights. Resample the background."
+        )
+    return method.fit(problem)
+
+
+def _record(
+    choices: Choices, problem: Problem, method: Method, fitted: Fitted, notes: list[str]
+) -> Record:
+    model = problem.source if isinstance(problem.source, Model) else None
+    compared = problem.has_background or model is None
+    return Record(
+        method=method.name,
+        declaration=method.declaration,
+        options=registry.options_of(method),
+        model=None if model is None else type(model.final).__name__,
+        target=None if choices.target is None else str(choices.target),
+        groups=problem.players.groups(problem.background.schema.names),
+        categorical=[str(name) for name in choices.categorical],
+        background_rows=len(problem.background) if compared else None,
+        background_weighted=problem.weights is not None,
+        background_is_log=model is None and not problem.has_background,
+        seed=problem.seed,
+        exact=fitted.exact,
+        probability_clip=CLIP if problem.outputs.clipped else None,
+        setup_model_rows=0 if model is None else model.probed + problem.score.rows,
+        notes=notes + (fitted.notes if isinstance(fitted, Noting) else []),
+    )

@@ -8,15 +8,15 @@ from typing import ClassVar
 import numpy as np
 
 from whybox.core.arrays import Floats, Ints
-from whybox.core.errors import InputError, UnsupportedModelError
+from whybox.core.errors import UnsupportedModelError
 from whybox.core.masking import masked_rows
 from whybox.methods.protocol import Attribution, Batch, Problem
 from whybox.models.readers import read
+from whybox.results.record import Declaration
 from whybox.trees.ensemble import Ensemble
 
 BLOCK_CELLS = 2**20  # of masked rows built at once
 BATCH_CELLS = 2**26  # of masked rows between two steps of the progress bar
-MOST_UNASKED_ROWS = 10**9  # model rows, where the data is its own background
 
 
 @dataclass(frozen=True)
@@ -31,16 +31,18 @@ class Lpi:
     """
 
     name: ClassVar[str] = "lpi"
+    declaration: ClassVar[Declaration] = Declaration(
+        "Local permutation importance (LPI)",
+        "An effect is how much higher the score is than it would be on average if that feature "
+        "alone were redrawn from the background. These effects need not add up to the prediction.",
+        "effects",
+        expressive_power="each feature's effect when redrawn alone",
+    )
 
     def fit(self, problem: Problem) -> "FittedLpi":
-        background = problem.background.matrix.copy()  # it may be the caller's own array
+        background = problem.background.matrix
         found = [_distinct(keys) for keys in _keys(problem)]
         sources, counts = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
-        if not problem.has_background and len(background) * len(sources) > MOST_UNASKED_ROWS:
-            raise InputError(
-                f"LPI with these {len(background):,} rows as their own background would score "
-                f"{len(background) * len(sources):,} rows. Give a background of about 1,000 rows."
-            )
         return FittedLpi(
             background=background,
             of_column=problem.players.of_column,
@@ -69,11 +71,11 @@ class FittedLpi:
         return max(1, BATCH_CELLS // (len(self.sources) * len(self.of_column)))
 
     def explain(self, batch: Batch) -> Attribution:
-        values = np.zeros((len(batch.rows), self.players[-1] + 1, batch.columns.shape[1]))
+        values = np.zeros((len(batch.rows), self.players[-1] + 1, batch.targets.shape[1]))
         block = max(1, BLOCK_CELLS // len(self.of_column))
         for start in range(0, len(self.sources), block):
             self._add_swaps(values, batch, slice(start, start + block))
-        return Attribution(values, self.mean_scores[batch.columns])
+        return Attribution(values, self.mean_scores[batch.targets])
 
     def _add_swaps(self, values: Floats, batch: Batch, swaps: slice) -> None:
         fills = self.background[self.sources[swaps]]
@@ -86,7 +88,7 @@ class FittedLpi:
             scores = batch.score(masked_rows(rows, fills, keep)).reshape(len(rows), len(fills), -1)
             drops = (batch.scores[part, None] - scores) * self.weights[swaps, None]
             sums = np.add.reduceat(drops, firsts, axis=1)  # (rows, players, outputs)
-            values[part, players] += np.take_along_axis(sums, batch.columns[part, None], axis=2)
+            values[part, players] += np.take_along_axis(sums, batch.targets[part, None], axis=2)
 
 
 def _keys(problem: Problem) -> list[Floats]:

@@ -7,7 +7,7 @@ result then explains one batch at a time.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -18,20 +18,29 @@ from whybox.core.outputs import Outputs
 from whybox.core.players import Players
 from whybox.core.table import Table
 from whybox.models.adapter import Model, Scorer
+from whybox.results.record import Declaration
+
+# What the methods that give Shapley values declare alike.
+SHAPLEY_MEANING = (
+    "An effect is the feature's share of the way from a baseline, the reference average, to the "
+    "row's score. The baseline and the effects add up to the score."
+)
+SHAPLEY_POWER = "Shapley values, which add up to the output"
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """What `Method.fit` is given."""
+
     source: Model | Log
     outputs: Outputs
-    background: Table  # the caller's, or else the first rows explained
+    background: Table  # without one: the log, or some rows that show what the columns hold
     has_background: bool  # whether the caller gave one
     players: Players
     seed: int
     n_jobs: int
-    first_rows: Any = (
-        None  # rows about to be explained, if known: for diagnostics, never for values
-    )
+    weights: Floats | None = None  # (background rows,): positive, with sum 1; None if all equal
+    first_rows: Any = None  # about to be explained, if known: for diagnostics, never for values
 
     @property
     def model(self) -> Model:
@@ -44,6 +53,10 @@ class Problem:
         """For model calls during `fit`. Later calls go through the batch's own scorer."""
         return Scorer(self.model, self.background.schema)
 
+    def mean(self, by_row: Floats) -> Floats:
+        """The weighted mean of an array whose first axis runs over the background."""
+        return np.average(by_row, axis=0, weights=self.weights)
+
 
 @dataclass(frozen=True, eq=False)
 class Batch:
@@ -51,14 +64,14 @@ class Batch:
 
     rows: Table
     scores: Floats  # (rows, outputs): the model's, or the logged ones
-    columns: Ints  # (rows, targets): which outputs to explain for each row
+    targets: Ints  # (rows, targets): which outputs to explain for each row
     inputs: Any  # the rows as the final estimator sees them; None without a model
     scorer: Scorer | None
 
     @property
     def predictions(self) -> Floats:
         """(rows, targets)."""
-        return np.take_along_axis(self.scores, self.columns, axis=1)
+        return np.take_along_axis(self.scores, self.targets, axis=1)
 
     def score(self, matrix: Floats) -> Floats:
         """(any rows, outputs), counted towards `model_rows`."""
@@ -68,6 +81,8 @@ class Batch:
 
 @dataclass(frozen=True, eq=False)
 class Attribution:
+    """What a method finds for one batch."""
+
     values: Floats  # (rows, players, targets)
     base_values: Floats  # (rows, targets)
     std_errors: Floats | None = None  # like `values`; None if exact or unknowable
@@ -82,19 +97,52 @@ class Fitted(Protocol):
     @property
     def exact(self) -> bool:
         """Whether the values of every row have no error."""
+        ...
 
     @property
     def batch_rows(self) -> int:
         """How many rows to explain at a time: a step of the progress bar."""
+        ...
 
     @property
     def diagnostics(self) -> Mapping[str, float]:
         """Figures measured by `fit`."""
+        ...
 
     def explain(self, batch: Batch) -> Attribution: ...
 
 
+@runtime_checkable
+class Learner(Protocol):
+    """A fitted method that stands in for the model, and can learn from more rows."""
+
+    @property
+    def problem(self) -> Problem: ...
+
+    def predict(self, rows: Table) -> Floats:
+        """(rows, outputs), for rows that come without logged scores."""
+        ...
+
+    def update(self, rows: Table, scores: Floats | None, refit: bool) -> tuple[Any, int]:
+        """The new fit, and how many rows the model scored for it."""
+        ...
+
+
+@runtime_checkable
+class Noting(Protocol):
+    """A fitted method that has something to tell the user."""
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the printed result, the summary and the report."""
+        ...
+
+
+@runtime_checkable
 class Method(Protocol):
     name: ClassVar[str]
+
+    @property
+    def declaration(self) -> Declaration: ...
 
     def fit(self, problem: Problem) -> Fitted: ...

@@ -1,21 +1,48 @@
-"""Which method a name stands for, and which one "auto" takes."""
+"""Which method a name stands for, and which ones "auto" tries."""
 
-from importlib import import_module
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from pkgutil import resolve_name
+from typing import Any, Literal, TypeVar
 
-from whybox.core.errors import InputError, UnsupportedModelError, listed
-from whybox.methods.protocol import Fitted, Method, Problem
-from whybox.models.adapter import Model
+from whybox.core.errors import InputError, listed
+from whybox.methods.protocol import Method
+from whybox.results.record import Declaration
+
+MethodName = Literal["auto", "additive", "tree", "kernel", "lime", "lpi", "mashap"]
+Settings = TypeVar("Settings", bound=type)
 
 # Imported on demand: a call should not wait for the libraries of methods that it does not use.
-METHODS = {
-    "additive": ("closed_form", "ClosedForm"),
-    "tree": ("tree_shap", "TreeShap"),
-    "kernel": ("kernel_shap", "KernelShap"),
-    "lime": ("lime", "Lime"),
-    "lpi": ("lpi", "Lpi"),
-    "mashap": ("mashap", "Mashap"),
+METHODS: dict[str, str | type] = {
+    "additive": "whybox.methods.additive:ClosedForm",
+    "tree": "whybox.methods.tree:TreeShap",
+    "kernel": "whybox.methods.kernel.method:KernelShap",
+    "lime": "whybox.methods.lime.method:Lime",
+    "lpi": "whybox.methods.lpi:Lpi",
+    "mashap": "whybox.methods.mashap.method:Mashap",
 }
+# "auto" takes the first that can read the model.
+AUTO_FOR_MODELS = ("tree", "additive", "kernel")
+AUTO_FOR_LOGS = ("mashap",)
+
+
+def register(settings: Settings) -> Settings:
+    """Make a method known by its `name`, wherever a method can be named.
+
+    Args:
+        settings: A frozen dataclass with a `name`, a `declaration` and `fit(problem)`, whose fields
+            all have defaults. docs/architecture.md has a whole example.
+
+    Returns:
+        The class itself, so that this can be a decorator.
+    """
+    method = settings()
+    if not isinstance(method, Method):
+        raise InputError(f"{settings.__name__} is no method. Give it name, declaration and fit.")
+    if method.name == "auto" or isinstance(METHODS.get(method.name), str):
+        raise InputError(f"The name {method.name!r} is taken. Give the method another.")
+    METHODS[method.name] = settings
+    return settings
 
 
 def method_of(method: Any) -> Method | None:
@@ -24,8 +51,8 @@ def method_of(method: Any) -> Method | None:
         if method == "auto":
             return None
         if method in METHODS:
-            return _default(method)
-    elif hasattr(method, "fit") and hasattr(method, "name") and not isinstance(method, type):
+            return settings_class(method)()
+    elif isinstance(method, Method) and not isinstance(method, type):
         return method
     raise InputError(
         f"method={method!r} is unknown. Choose {listed(['auto', *METHODS])}, "
@@ -33,19 +60,26 @@ def method_of(method: Any) -> Method | None:
     )
 
 
-def fit_best(problem: Problem) -> tuple[Method, Fitted]:
-    """The first exact method that can read the model, else one that needs only to call it."""
-    has_model = isinstance(problem.source, Model)
-    for name in ("tree", "additive") if has_model else ():
-        method = _default(name)
-        try:
-            return method, method.fit(problem)
-        except UnsupportedModelError:
-            continue
-    method = _default("kernel" if has_model else "mashap")
-    return method, method.fit(problem)
+def settings_class(name: str) -> Any:
+    home = METHODS[name]
+    return resolve_name(home) if isinstance(home, str) else home
 
 
-def _default(name: str) -> Method:
-    module, settings = METHODS[name]
-    return getattr(import_module(f"whybox.methods.{module}"), settings)()
+def options_of(method: Method) -> dict[str, Any]:
+    """A method's settings, as JSON can hold them."""
+    names = [each.name for each in fields(method)] if is_dataclass(method) else vars(method)
+    values = {name: getattr(method, name) for name in names}
+    plain = bool | int | float | str | None
+    return {name: v if isinstance(v, plain) else repr(v) for name, v in values.items()}
+
+
+def declaration_of(name: str, options: Mapping[str, Any]) -> Declaration:
+    """For files of whybox 0.1, which name their method but hold no declaration."""
+    from whybox.methods.additive import GroundTruth
+
+    if name == GroundTruth.name:
+        return GroundTruth(**options).declaration
+    if name not in METHODS:
+        return Declaration(name, "An effect is the score that the method gave.", "ranking")
+    switches = {option: value for option, value in options.items() if isinstance(value, bool)}
+    return settings_class(name)(**switches).declaration

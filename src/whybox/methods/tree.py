@@ -8,8 +8,9 @@ import numpy as np
 
 from whybox.core.arrays import Floats
 from whybox.core.errors import InputError, UnsupportedModelError
-from whybox.methods.protocol import Attribution, Batch, Problem
+from whybox.methods.protocol import SHAPLEY_MEANING, SHAPLEY_POWER, Attribution, Batch, Problem
 from whybox.models.readers import Reading, read
+from whybox.results.record import Declaration
 
 if TYPE_CHECKING:
     from whybox.trees.game import TreeGame
@@ -32,6 +33,16 @@ class TreeShap:
     """
 
     name: ClassVar[str] = "tree"
+    declaration: ClassVar[Declaration] = Declaration(
+        "Exact Shapley values, from the model's own trees",
+        SHAPLEY_MEANING,
+        "shapley",
+        adds_up=True,
+        without_background="the training data",
+        translucency="reads the model's trees",
+        portability="tree ensembles",
+        expressive_power=f"{SHAPLEY_POWER}; interactions",
+    )
     interactions: bool = False
 
     def fit(self, problem: Problem) -> "FittedTrees":
@@ -76,10 +87,10 @@ class FittedTrees:
     def explain(self, batch: Batch) -> Attribution:
         matrix = self.reading.encode(batch.inputs)
         if self.has_interactions:
-            values, pairs = self.game.with_interactions(matrix, batch.columns)
+            values, pairs = self.game.with_interactions(matrix, batch.targets)
         else:
-            values, pairs = self.game.values(matrix, batch.columns), None
-        base_values = self.game.base_values[batch.columns]
+            values, pairs = self.game.values(matrix, batch.targets), None
+        base_values = self.game.base_values[batch.targets]
         self.check(base_values + values.sum(axis=1), batch.predictions)
         return Attribution(values, base_values, interactions=pairs)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from whybox.core.arrays import Floats
 from whybox.core.containers import kinds_of, library_of
-from whybox.core.errors import InputError, ModelError, WhyboxError, listed
+from whybox.core.errors import InputError, ModelError, WhyboxError, cause_of, listed
 from whybox.core.outputs import Outputs, as_scores, infer_outputs, to_scale
 from whybox.core.table import Schema, Table
 from whybox.models.libraries import Call, classes_of, fitted_names, offer_of
@@ -30,12 +30,15 @@ class Model:
     call: Call
     outputs: Outputs
     probed: int  # rows sent to the model to learn what it returns
+    batch_size: int | None = None  # the most rows that the caller allows in one call
 
     @classmethod
-    def of(cls, model: Any, sample: Table, output: str = "auto") -> "Model":
+    def of(
+        cls, model: Any, sample: Table, output: str = "auto", batch_size: int | None = None
+    ) -> "Model":
         """Adapt `model`, trying it on the first rows of `sample`."""
         steps, final = _unwrap(model)
-        sample = sample[:PROBE_ROWS]
+        sample = sample[: min(PROBE_ROWS, batch_size or PROBE_ROWS)]
         with _calling():
             inputs = _transform(steps, sample.native())
             offer, asked = offer_of(final, inputs)
@@ -54,7 +57,7 @@ class Model:
                     f"A {type(final).__name__} is not a model. "
                     "Give a fitted estimator, pipeline or booster, or a function of a table."
                 )
-        return cls(steps, final, call, outputs, asked + len(sample))
+        return cls(steps, final, call, outputs, asked + len(sample), batch_size)
 
     @property
     def output(self) -> str:
@@ -79,7 +82,9 @@ class Scorer:
     def __init__(self, model: Model, schema: Schema) -> None:
         self.model = model
         self.schema = schema
-        self.batch_rows = max(1, min(BATCH_ROWS, BATCH_CELLS // len(schema.columns)))
+        self.batch_rows = max(
+            1, min(model.batch_size or BATCH_ROWS, BATCH_CELLS // len(schema.columns))
+        )
         self.rows = 0
 
     def __call__(self, matrix: Floats) -> Floats:
@@ -151,8 +156,7 @@ def _calling() -> Iterator[None]:
     except (WhyboxError, MemoryError):
         raise
     except Exception as error:
-        cause = " ".join(str(error).partition("Stack trace:")[0].split())[:300]
         raise ModelError(
-            f"The model raised {type(error).__name__}: {cause.rstrip('.')}. Check that it is "
+            f"The model raised {cause_of(error)}. Check that it is "
             "fitted, and that it can predict on these columns with these types."
         ) from error

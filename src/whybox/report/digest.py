@@ -46,7 +46,7 @@ class Digest:
         self._sums["values"] += np.linalg.norm(e.values) ** 2
         if e.std_errors is not None:
             self._sums["errors"] += np.linalg.norm(e.std_errors) ** 2
-        self._sums["model_rows"] += e.model_rows - e.settings.get("setup_model_rows", 0)
+        self._sums["model_rows"] += e.model_rows - e.record.setup_model_rows
         for name, figures in e.row_diagnostics.items():
             self._sums[f"size of {name}"] += np.abs(figures).sum()
         self.doubts.update(e.doubts[~e.reliable])
@@ -66,7 +66,7 @@ class Digest:
 
     @property
     def model_rows(self) -> int:
-        return self._sums["model_rows"] + self.sample.settings.get("setup_model_rows", 0)
+        return self._sums["model_rows"] + self.sample.record.setup_model_rows
 
     @property
     def sampling_error(self) -> float | None:

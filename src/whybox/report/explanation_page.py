@@ -94,7 +94,7 @@ def _rows(e: Explanation, length: int) -> dict[str, Any]:
     shown = np.array(short(shown_values(e, steps.features).to_pylist()), object)
     return {
         "addsUp": adds_up(e),
-        "isLogOdds": e.output == "log_odds" and "against" not in e.settings,
+        "isLogOdds": e.output == "log_odds" and not e.record.against,
         "others": steps.others,
         "names": short(e.feature_names[place] for place in used),
         "reasons": [shorten(reason, 3 * length) for reason in reasons],

@@ -52,15 +52,14 @@ def _check(e: Explanation, k: int, adverse: str) -> None:
 
 
 def _reference(e: Explanation, name: str | None) -> str:
-    if e.settings.get("background_rows") is not None:
-        name = name or "the background"
-        return f"other values in {name}" if e.method == "lime" else name
+    if e.record.background_rows is not None:
+        return e.record.declaration.against.format(name or "the background")
     if name is not None:
         raise InputError(
             f"These values were computed without a background, so they are not against {name!r}. "
             "Explain with that group's rows as the background."
         )
-    return "a term of zero" if e.method == "ground_truth" else "the training data"
+    return e.record.compared_with
 
 
 def _output(e: Explanation) -> pa.Array | str:

@@ -18,7 +18,6 @@ Z95 = 1.96  # standard errors on each side of a 95% interval
 TEXT = pa.large_string()
 SHOWN_DIGITS = 6  # of a row's own values
 MOST_SHOWN_MEMBERS = 4  # of a group's columns
-NOT_ADDITIVE = ("lime", "lpi")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +39,7 @@ class Steps:
         if e.std_errors is not None:
             margins = Z95 * np.take_along_axis(e.std_errors, top, axis=1)
         residuals = None
-        if e.method == "mashap":
+        if e.record.declaration.stand_in:
             residuals = e.predictions - e.base_values - e.values.sum(axis=1)
         rest = values[:, most:]
         return cls(top, values[:, :most], margins, rest.shape[1], rest.sum(axis=1), residuals)
@@ -48,11 +47,11 @@ class Steps:
 
 def adds_up(e: Explanation) -> bool:
     """Whether the values lead from the base value to the prediction, or to a surrogate's."""
-    return e.method not in NOT_ADDITIVE
+    return e.record.declaration.adds_up
 
 
 def are_slopes(e: Explanation) -> bool:
-    return e.method == "lime" and not e.settings.get("options", {}).get("discretize", True)
+    return e.record.declaration.slopes
 
 
 def one_class(e: Explanation, target: Any = None) -> Explanation:
@@ -83,7 +82,7 @@ def one_class(e: Explanation, target: Any = None) -> Explanation:
 def columns_of(e: Explanation) -> list[list[pd.Series]]:
     """The data behind each feature: one column, or a group's."""
     columns = {str(label): values for label, values in e.data.items()}
-    groups = e.settings.get("groups", {})
+    groups = e.record.groups
     return [[columns[each] for each in groups.get(name, [name])] for name in e.feature_names]
 
 

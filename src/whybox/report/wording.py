@@ -3,20 +3,11 @@
 from collections.abc import Sequence
 
 from whybox.report.digest import DRAWN_ROWS, EXTREME_ROWS, FLAGGED_ROWS, Digest
-from whybox.report.rows import are_slopes, shorten
+from whybox.report.rows import shorten
 
 LEADING_FEATURES = 3
 NAME_LENGTH = 60
 
-METHODS = {
-    "additive": "Exact Shapley values, from the model's own terms",
-    "tree": "Exact Shapley values, from the model's own trees",
-    "kernel": "Shapley values, from calls to the model (KernelSHAP)",
-    "lime": "A simple model fitted around each row (LIME)",
-    "lpi": "Local permutation importance (LPI)",
-    "mashap": "Shapley values of a stand-in model (MASHAP)",
-    "ground_truth": "The model's own terms",
-}
 SCALES = {
     "log_odds": "Log-odds of 0 are an even chance, and each 0.7 more doubles the odds.",
     "probability": "A probability runs from 0 to 1, so an effect of 0.05 is 5 percentage points.",
@@ -55,7 +46,7 @@ def finding(digest: Digest) -> list[str]:
 
 def accuracy(digest: Digest) -> str:
     e, error = digest.sample, digest.sampling_error
-    if e.method == "mashap":
+    if e.record.declaration.stand_in:
         return _stand_in_accuracy(digest)
     if error is None:
         return "The error of these effects is not known."
@@ -72,34 +63,7 @@ def accuracy(digest: Digest) -> str:
 
 def meaning(digest: Digest) -> str:
     """What one value says, and whether a row's values add up."""
-    e = digest.sample
-    apart = "These effects do not add up to the prediction."
-    if are_slopes(e):
-        return (
-            "A number's effect is the change in the score when it rises by one standard deviation. "
-            f"Any other feature's is the change from having the row's own value. {apart}"
-        )
-    if e.method == "lime":
-        return (
-            "An effect is how much higher the score is when the feature is in the row's own range "
-            f"or category than when it is not. {apart}"
-        )
-    if e.method == "lpi":
-        return (
-            "An effect is how much higher the score is than it would be on average if that "
-            "feature alone were redrawn from the background. These effects need not add up to the "
-            "prediction."
-        )
-    if e.method == "mashap":
-        return (
-            "An effect is the feature's share of the way from the baseline to the stand-in's "
-            "score. What is left to the real score is shown as not explained."
-        )
-    start = "the model's constant" if e.method == "ground_truth" else "the reference average"
-    return (
-        f"An effect is the feature's share of the way from a baseline, {start}, to the row's "
-        "score. The baseline and the effects add up to the score."
-    )
+    return digest.sample.record.declaration.meaning
 
 
 def output(digest: Digest) -> str:
@@ -130,34 +94,26 @@ def selection(digest: Digest) -> str:
 
 def facts(digest: Digest) -> dict[str, str]:
     """How the explanation was computed, by heading."""
-    e, settings = digest.sample, digest.sample.settings
-    options = settings.get("options", {})
-    groups = [shorten(name, NAME_LENGTH) for name in settings.get("groups", {})]
+    e, record = digest.sample, digest.sample.record
+    options = record.options
+    groups = [shorten(name, NAME_LENGTH) for name in record.groups]
     found = {
-        "Method": METHODS.get(e.method, e.method),
-        "Model": settings.get("model") or "None: only a log of its predictions was given",
+        "Method": record.declaration.title,
+        "Model": record.model or "None: only a log of its predictions was given",
         "Explained": f"{count(digest.rows, 'row')}, {count(len(e.feature_names), 'feature')}",
-        "Compared with": _reference(digest),
+        "Compared with": record.compared_with.capitalize(),
         "Groups of columns": shorten(", ".join(groups), 2000),
         "Settings": ", ".join(f"{k} = {v}" for k, v in options.items() if v is not None),
         "Measured": ", ".join(f"{name} = {value:.3g}" for name, value in e.diagnostics.items()),
         "Rows sent to the model": f"{digest.model_rows:,}",
-        "Seed": str(settings.get("seed", "")),
-        "whybox version": settings.get("version", ""),
+        "Seed": str(record.seed),
+        "whybox version": record.version,
     }
     return {heading: text for heading, text in found.items() if text}
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _reference(digest: Digest) -> str:
-    if (rows := digest.sample.settings.get("background_rows")) is not None:
-        return f"A background of {count(rows, 'row')}"
-    if digest.sample.method == "ground_truth":
-        return "Nothing: the terms are not centred"
-    return "The training data, as the model's trees recorded it"
 
 
 def _stand_in_accuracy(digest: Digest) -> str:
@@ -171,7 +127,7 @@ def _stand_in_accuracy(digest: Digest) -> str:
     if "measured_error" in figures:
         error = _percent(figures["measured_error"])
         return f"{words} On some rows checked against the model, the effects are off by {error}."
-    if digest.sample.settings.get("model"):
+    if digest.sample.record.model:
         return f"{words} How far they are from the model's own was not measured."
     return f"{words} Without the model, how far they are from its own cannot be measured."
 

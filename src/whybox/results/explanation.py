@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from whybox.core.arrays import Bools, Floats
+from whybox.core.errors import InputError
+from whybox.results.record import Record
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,11 +31,10 @@ class Explanation:
     doubts: np.ndarray  # (rows,) of text: why a row is not reliable, or ""
     feature_names: list[str]
     data: pd.DataFrame  # the rows explained, by column
-    method: str
     output: str
     targets: np.ndarray | None  # (rows,): the class explained; None for a regressor
     model_rows: int  # rows sent to the model, set-up included
-    settings: Mapping[str, Any] = field(default_factory=dict)  # what is needed to repeat it
+    record: Record  # how it was made
     diagnostics: Mapping[str, float] = field(default_factory=dict)
     row_diagnostics: Mapping[str, Floats] = field(default_factory=dict)  # each (rows,)
     interactions: Floats | None = None  # (rows, features, features)
@@ -43,6 +44,15 @@ class Explanation:
             view = array.view()
             view.flags.writeable = False
             object.__setattr__(self, name, view)
+
+    @property
+    def method(self) -> str:
+        return self.record.method
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The `record` as a dictionary."""
+        return self.record.to_dict()
 
     @property
     def reliable(self) -> Bools:
@@ -57,11 +67,11 @@ class Explanation:
         return len(self.values)
 
     def __getitem__(self, rows: Any) -> "Explanation":
-        """Some rows, by position, slice or mask."""
+        """Some rows, by position, slice or mask. A pandas mask is matched by its index."""
+        if isinstance(rows, pd.Series) and pd.api.types.is_bool_dtype(rows):
+            rows = self._mask(rows)
         rows = np.atleast_1d(np.arange(len(self))[rows])
-        arrays: dict[str, Any] = {
-            name: array[rows] for name, array in self._arrays_by_row().items()
-        }
+        arrays: dict[str, Any] = {name: array[rows] for name, array in self.arrays_by_row().items()}
         extras = {name: array[rows] for name, array in self.row_diagnostics.items()}
         return replace(self, data=self.data.iloc[rows], row_diagnostics=extras, **arrays)
 
@@ -137,9 +147,11 @@ class Explanation:
         lines = [
             f"Explanation of {len(self):,} rows by {len(self.feature_names)} features",
             f"  method: {self.method}; output: {self.describe_output()}",
+            f"  compared with: {self.record.compared_with}",
             f"  reliable: {self.reliable.sum():,} of {len(self):,} rows",
             f"  largest mean |value|: {top}",
             *(f"  {name}: {value:.3g}" for name, value in self.diagnostics.items()),
+            *(f"  note: {note}" for note in self.record.notes),
         ]
         return "\n".join(lines)
 
@@ -156,17 +168,27 @@ class Explanation:
         elif self.targets is not None:
             one = len(self) > 0 and (self.targets == self.targets[0]).all()
             words += f" of class {self.targets[0]}" if one else " of each row's predicted class"
-        if against := self.settings.get("against"):
+        if against := self.record.against:
             words += f" against {against}"
-        if clip := self.settings.get("probability_clip"):
+        if clip := self.record.probability_clip:
             words += f", with probabilities clipped at {clip:g}"
         return words
+
+    def _mask(self, mask: pd.Series) -> Bools:
+        if not mask.index.equals(self.index):
+            if not (mask.index.is_unique and self.index.isin(mask.index).all()):
+                raise InputError(
+                    "The mask's index does not name these rows. To go by position, pass "
+                    "mask.to_numpy()."
+                )
+            mask = mask.loc[self.index]
+        return mask.to_numpy(bool, na_value=False)
 
     def _arrays(self) -> dict[str, np.ndarray]:
         found = {each.name: getattr(self, each.name) for each in fields(self)}
         return {name: array for name, array in found.items() if isinstance(array, np.ndarray)}
 
-    def _arrays_by_row(self) -> dict[str, np.ndarray]:
+    def arrays_by_row(self) -> dict[str, np.ndarray]:
         arrays = self._arrays()
         if self.values.ndim == 3:
             arrays.pop("targets", None)

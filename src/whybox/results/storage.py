@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from os import PathLike
 from typing import Any
 
@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from whybox.core.errors import InputError, WhyboxError, listed
 from whybox.core.files import atomic
 from whybox.results.explanation import Explanation
+from whybox.results.record import Record
 
 FORMAT = 1
 KEY = b"whybox"
@@ -34,7 +35,7 @@ def to_columns(e: Explanation) -> pd.DataFrame:
         columns[f"{PREFIX}target"] = e.targets
     columns[f"{PREFIX}reliable"] = e.reliable
     columns[f"{PREFIX}doubt"] = pd.array(e.doubts, dtype="string[pyarrow]")
-    if e.std_errors is not None and not _is_exact(e):
+    if e.std_errors is not None and not e.record.exact:
         columns |= _by_feature(f"{PREFIX}std_error:", e.std_errors, e.feature_names)
     if e.interactions is not None:
         columns |= _by_feature(f"{PREFIX}interactions:", e.interactions, e.feature_names)
@@ -83,7 +84,7 @@ class _Writer:
             self.file = self.stack.enter_context(_open(self.path, table.schema))
             self.about = _describe(e)
         else:  # every part counts the set-up, which was done once
-            self.about["model_rows"] += e.model_rows - e.settings.get("setup_model_rows", 0)
+            self.about["model_rows"] += e.model_rows - e.record.setup_model_rows
         self.file.write_table(table.cast(self.file.schema))
 
     def finish(self) -> None:
@@ -117,10 +118,10 @@ def _describe(e: Explanation) -> dict[str, Any]:
         "method": e.method,
         "output": e.output,
         "all_targets": e.targets.tolist() if e.values.ndim == 3 and e.targets is not None else None,
-        "exact": _is_exact(e),
+        "exact": e.record.exact,
         "data_columns": e.data.columns.tolist(),
         "model_rows": int(e.model_rows),
-        "settings": dict(e.settings),
+        "settings": e.settings,
         "diagnostics": {name: float(value) for name, value in e.diagnostics.items()},
     }
 
@@ -168,11 +169,10 @@ def _explanation(table: pa.Table, about: dict[str, Any]) -> Explanation:
         doubts=column(f"{PREFIX}doubt", ()),
         feature_names=names,
         data=data.set_axis(pd.Index(labels), axis=1),
-        method=about["method"],
         output=about["output"],
         targets=targets,
         model_rows=about["model_rows"],
-        settings=about["settings"],
+        record=_record(about),
         diagnostics=about["diagnostics"],
         row_diagnostics={
             name.removeprefix(extra): column(name, ())
@@ -183,9 +183,13 @@ def _explanation(table: pa.Table, about: dict[str, Any]) -> Explanation:
     )
 
 
-def _is_exact(e: Explanation) -> bool:
-    """By the method, not the values: every part of a file must have the same columns."""
-    return bool(e.settings.get("exact"))
+def _record(about: dict[str, Any]) -> Record:
+    saved = about["settings"]
+    if "declaration" not in saved:
+        from whybox.methods.registry import declaration_of
+
+        saved["declaration"] = asdict(declaration_of(about["method"], saved["options"]))
+    return Record.from_dict(saved)
 
 
 def _by_feature(prefix: str, array: np.ndarray, names: list[str]) -> dict[str, Any]:

@@ -42,7 +42,7 @@ def explain_chunks(
     for rows, predictions in chunks:
         if runner is None:
             # A task, unlike scattered data, is run again if the worker that holds it dies.
-            runner = client.submit(_held, explainer.fit(rows, predictions).runner, pure=False)
+            runner = client.submit(_held, explainer.runner, pure=False)
         pending.append(client.submit(_chunk, runner, rows, predictions, pure=False))
         if len(pending) > 2 * sum(client.nthreads().values()):
             yield pending.popleft().result()

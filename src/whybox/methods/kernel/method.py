@@ -9,7 +9,8 @@ import numpy as np
 
 from whybox.core.errors import InputError
 from whybox.methods.kernel.controls import Controls
-from whybox.methods.protocol import Attribution, Batch, Problem
+from whybox.methods.protocol import SHAPLEY_MEANING, SHAPLEY_POWER, Attribution, Batch, Problem
+from whybox.results.record import Declaration
 from whybox.shapley.designs import MOST_PLAYERS, Ladder
 from whybox.shapley.games import Background, Games
 from whybox.shapley.sampler import Effort, Sampler
@@ -44,6 +45,13 @@ class KernelShap:
     """
 
     name: ClassVar[str] = "kernel"
+    declaration: ClassVar[Declaration] = Declaration(
+        "Shapley values, from calls to the model (KernelSHAP)",
+        SHAPLEY_MEANING,
+        "shapley",
+        adds_up=True,
+        expressive_power=SHAPLEY_POWER,
+    )
     budget: int | None = None
     tolerance: float | None = None
 
@@ -146,7 +154,7 @@ class FittedKernelShap:
         return {}
 
     def explain(self, batch: Batch) -> Attribution:
-        rows, outputs = batch.rows.matrix, batch.columns
+        rows, outputs = batch.rows.matrix, batch.targets
         games = Games(batch.score, self.background, rows, outputs, batch.predictions)
         control = None if self.controls is None else self.controls.of_rows(rows, outputs)
         estimates = self.sampler.estimate(games, control)

@@ -12,6 +12,7 @@ from whybox.core.errors import InputError
 from whybox.methods.lime.fit import LocalFits, Samples
 from whybox.methods.lime.terms import Term, terms_of
 from whybox.methods.protocol import Attribution, Batch, Problem
+from whybox.results.record import Declaration
 
 FEWEST_SAMPLES = 10
 MOST_CELLS = 2**28  # samples × columns: 3 GB during set-up
@@ -51,6 +52,24 @@ class Lime:
             )
         if self.top_k is not None and (not isinstance(self.top_k, Integral) or self.top_k < 1):
             raise InputError(f"top_k={self.top_k!r} cannot be used. Give a whole number from 1.")
+
+    @property
+    def declaration(self) -> Declaration:
+        meaning = (
+            "An effect is how much higher the score is when the feature is in the row's own range "
+            "or category than when it is not."
+            if self.discretize
+            else "A number's effect is the change in the score when it rises by one standard "
+            "deviation. Any other feature's is the change from having the row's own value."
+        )
+        return Declaration(
+            "A simple model fitted around each row (LIME)",
+            f"{meaning} These effects do not add up to the prediction.",
+            "ranking",
+            slopes=not self.discretize,
+            against="other values in {}",
+            expressive_power="weights of a local linear model",
+        )
 
     def fit(self, problem: Problem) -> "FittedLime":
         rows, width = problem.background.matrix.shape
@@ -95,7 +114,7 @@ class FittedLime:
 
     def explain(self, batch: Batch) -> Attribution:
         keys = np.column_stack([term.keys(batch.rows.matrix) for term in self.terms])
-        fits = self.samples.regress(keys.astype(np.float32), batch.columns, self.n_jobs)
+        fits = self.samples.regress(keys.astype(np.float32), batch.targets, self.n_jobs)
         kept = self._select(fits)
         coefficients = np.where(kept, fits.coefficients, 0)
         values = self._by_player(coefficients)

@@ -14,6 +14,7 @@ from whybox.methods.mashap.committee import Committee, FoldFinder
 from whybox.methods.mashap.surrogate import PLAIN, RIVALS, SurrogateGame, Trainer, mixed_rows
 from whybox.methods.protocol import Attribution, Batch, Problem
 from whybox.models.adapter import Model
+from whybox.results.record import Declaration
 
 FEWEST_ROWS = 10
 CHECKED_ROWS = 2_000  # for the figures that describe the whole fit
@@ -40,6 +41,17 @@ class Mashap:
     """
 
     name: ClassVar[str] = "mashap"
+    declaration: ClassVar[Declaration] = Declaration(
+        "Shapley values of a stand-in model (MASHAP)",
+        "An effect is the feature's share of the way from the baseline to the stand-in's score. "
+        "What is left to the real score is shown as not explained.",
+        "shapley",
+        adds_up=True,
+        stand_in=True,
+        translucency="needs only predictions",
+        portability="any model, or its log",
+        expressive_power="Shapley values of a surrogate",
+    )
     surrogate: Any = "lightgbm"
     n_samples: int = 40_000
     folds: int | None = None
@@ -145,7 +157,7 @@ class FittedMashap:
             assert scores is not None
             new = Log(rows, scores)
             problem = replace(problem, source=(everything := old.source + new))
-            if old.background is old.source.rows:
+            if not old.has_background:
                 problem = replace(problem, background=everything.rows)
         else:
             new = self.settings.ask(problem, rows)
@@ -162,7 +174,7 @@ class FittedMashap:
         return fitted, 0 if scores is not None else problem.score.rows
 
     def _estimate(self, batch: Batch) -> "_Estimate":
-        matrix, columns = batch.rows.matrix, batch.columns
+        matrix, columns = batch.rows.matrix, batch.targets
         values = np.stack([each.values(matrix, columns) for each in self.members])
         bases = np.stack([each.base_values[columns] for each in self.members])
         guesses = self.finder.held_out(matrix, bases + values.sum(axis=2))

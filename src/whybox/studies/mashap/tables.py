@@ -4,8 +4,8 @@ from itertools import product
 
 import pandas as pd
 
-from whybox.evaluation.properties import PROPERTIES
 from whybox.evaluation.statistics import ALPHA, paired_t_test
+from whybox.methods.registry import declaration_of
 from whybox.studies.design import Section
 from whybox.studies.figures import Grid, lines
 
@@ -143,10 +143,11 @@ def error(results: pd.DataFrame) -> Section:
 def properties(results: pd.DataFrame) -> Section:
     identity = _wide(results, "identity")["identity"].groupby("explainer", sort=False).mean()
     table = pd.DataFrame(
-        [PROPERTIES[name.partition("_")[0]] for name in identity.index], identity.index
+        [declaration_of(name.partition("_")[0], {}).properties for name in identity.index],
+        identity.index,
     )
     # Given the model, our default asks it for scores on mixed rows.
-    table.loc["mashap_default", "translucency"] = PROPERTIES["lime"].translucency
+    table.loc["mashap_default", "translucency"] = declaration_of("lime", {}).translucency
     table = table.assign(identity=identity)
     text = (
         "The paper finds the methods alike in all but translucency. Identity is measured: the "

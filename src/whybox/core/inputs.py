@@ -1,0 +1,94 @@
+"""What callers pass as rows or as a background, as a table in memory."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from whybox.core.arrays import Floats
+from whybox.core.containers import has_names, in_row_order, kinds_of, library_of
+from whybox.core.errors import InputError
+
+
+def has_form(data: object) -> bool:
+    """Whether this is a table that a model could be called with as it is."""
+    if isinstance(data, np.ndarray):
+        return data.ndim == 2
+    return has_names(data) or "scipy" in library_of(data)
+
+
+def as_rows(data: Any) -> Any:
+    """A frame, an array or a sparse matrix. Those are returned as they are."""
+    if has_form(data):
+        return data
+    if isinstance(data, pd.Series):
+        by_position = isinstance(data.index, pd.RangeIndex)
+        row = _from_records([data.to_dict()]).set_axis([data.name or 0])
+        return row.to_numpy() if by_position else row
+    if isinstance(data, Mapping):
+        by_column = all(np.ndim(cells) == 1 for cells in data.values())
+        return pd.DataFrame(data) if by_column else _from_records([data])
+    if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
+        return _from_records(data)
+    if (fetched := _fetched(data)) is not None:
+        return fetched
+    return _as_array(data)
+
+
+def as_background(data: Any, weights: Any) -> tuple[Any, Floats | None]:
+    """The background and its weights, both safe from later changes by the caller."""
+    if "DenseData" in kinds_of(data):  # what shap.kmeans returns: centres, with their shares
+        numbered = list(data.group_names) == [str(j) for j in range(len(data.group_names))]
+        centres = data.data if numbered else pd.DataFrame(data.data, columns=data.group_names)
+        data, weights = centres, data.weights if weights is None else weights
+    table = None if data is None else as_rows(data)
+    if weights is not None:
+        try:
+            weights = np.array(in_row_order(weights, table, "background_weights"), np.float64)
+        except (TypeError, ValueError) as error:
+            if isinstance(error, InputError):
+                raise
+            raise InputError("background_weights must be numbers, one for each row.") from error
+    frozen = isinstance(table, pa.Table | pa.RecordBatch)
+    return table if frozen else copy.deepcopy(table), weights
+
+
+def _from_records(records: Any) -> pd.DataFrame:
+    """None stands for a missing value, as null does in JSON."""
+    cells = [{name: np.nan if v is None else v for name, v in row.items()} for row in records]
+    return pd.DataFrame(cells)
+
+
+def _fetched(data: Any) -> Any:
+    """The rows of a lazy table, by name; None for anything else."""
+    libraries = library_of(data)
+    if "dask" in libraries:
+        return data.compute()
+    if "polars" in libraries and "LazyFrame" in kinds_of(data):
+        return data.collect()
+    if kinds_of(data) & {"DMatrix", "Pool"} or "lightgbm" in libraries:
+        raise InputError(
+            f"A {type(data).__name__} no longer holds the rows as they were. "
+            "Pass the frame or array that it was made from."
+        )
+    if hasattr(data, "__arrow_c_stream__") and "Series" not in kinds_of(data):
+        return pa.table(data).to_pandas()
+    return None
+
+
+def _as_array(data: Any) -> np.ndarray:
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise InputError("The rows differ in length. Give each one every column.") from None
+    if array.dtype.kind == "U" and not isinstance(data, np.ndarray):
+        array = np.asarray(data, dtype=object)  # NumPy would turn a list's numbers into text
+    if array.ndim not in (1, 2):
+        raise InputError(
+            f"Expected rows and columns, got {type(data).__name__} of shape {array.shape}. Give a "
+            "pandas, Polars or Arrow table, an array, a list of records, or one row."
+        )
+    return np.atleast_2d(array)
