@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.machine import describe
+
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("WHYBOX_DATA", ROOT.parent / "shared" / "datasets"))
 
@@ -53,8 +55,10 @@ def markdown(result):
     body = [[cell(row.get(name)) for name in columns] for row in result.rows]
     lines = [columns, ["---"] * len(columns), *body] if body else []
     table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    return f"### {result.title}\n\n{result.text}\n\n{table}"
+    return f"## {result.title}\n\n{result.text}\n\n{table}"
 
 
 def measure(name):
+    if name == "machine":
+        return describe()
     return "\n".join(map(markdown, import_module(f"benchmarks.{name}").run()))
