@@ -143,3 +143,19 @@ def test_arrays_that_do_not_fit_the_trees_are_refused():
         TreeGame(trees, players, 3, np.zeros((0, 3)))
     with pytest.raises(InputError, match="take 3 columns"):
         TreeGame(trees, players, 3).values(np.zeros((1, 2)), np.zeros((1, 1), int))
+
+
+@pytest.mark.parametrize("limit", ["BLOCK_ROWS", "MOST_SLOTS", "MOST_KEYS", "KEPT_KEYS"])
+def test_a_weighted_background_is_the_weighted_mean_of_its_rows(monkeypatch, limit):
+    rng = np.random.default_rng(4)
+    trees = random_ensemble(rng, 9, [1, 4, 7, 14], outputs=2)
+    matrix, background, weights = random_rows(rng, 60, 9), random_rows(rng, 9, 9), rng.random(9)
+
+    def solved(rows, weights=None):
+        game = TreeGame(trees, np.arange(9), 9, rows, weights=weights)
+        return game.base_values, *game.with_interactions(matrix, all_outputs(trees, matrix))
+
+    alone = zip(*(solved(row[None]) for row in background), strict=True)
+    monkeypatch.setattr(planning, limit, 1)
+    for ours, each in zip(solved(background, weights), alone, strict=True):
+        assert_allclose(ours, np.average(each, axis=0, weights=weights), rtol=0, atol=1e-12)

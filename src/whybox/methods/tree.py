@@ -39,6 +39,7 @@ class TreeShap:
         "shapley",
         adds_up=True,
         without_background="the training data",
+        takes_weights=True,
         translucency="reads the model's trees",
         portability="tree ensembles",
         expressive_power=f"{SHAPLEY_POWER}; interactions",
@@ -61,10 +62,12 @@ class TreeShap:
             background = _encode_background(problem, reading)
             scores = problem.score(problem.background.matrix)
         players = problem.players.of_column[reading.sources]
-        game = TreeGame(reading.ensemble, players, n_players, background, problem.n_jobs)
+        game = TreeGame(
+            reading.ensemble, players, n_players, background, problem.n_jobs, problem.weights
+        )
         fitted = FittedTrees(reading, game, self.interactions, rows * problem.n_jobs)
         if scores is not None:
-            fitted.check(game.base_values, scores.mean(axis=0))
+            fitted.check(game.base_values, problem.mean(scores))
         return fitted
 
 

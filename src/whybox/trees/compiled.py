@@ -6,29 +6,17 @@ the branches that test it, so a call compiles only what it uses. There is no `fa
 the routing of NaN, and lets a row's value depend on its place in the batch.
 """
 
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
-Function = Callable[..., Any]
+from whybox.core.compiled import Function, compiled
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_DIGEST = crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
-
-def kernel(function: Function) -> Function:
-    """Called from Python, and cached on disk.
-
-    numba would reuse the cache after a change to a routine in another file. The cache's name comes
-    from the function's, so that name gets a digest of this whole directory.
-    """
-    function.__qualname__ += f"_{_DIGEST:x}"
-    return njit(cache=True, nogil=True, **_OPTIONS)(function)
+kernel = compiled(**_OPTIONS)  # called from Python
 
 
 def routine(function: Function) -> Function:

@@ -9,7 +9,7 @@ from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import InputError
 from whybox.core.threads import run_in_parts
 from whybox.trees.ensemble import Ensemble
-from whybox.trees.grove import Algorithm, Grove, Sums
+from whybox.trees.grove import Algorithm, Background, Grove, Sums
 from whybox.trees.keys import MOST_SLOTS, Census, most_keys
 from whybox.trees.layout import lay_out
 from whybox.trees.mixes import Mixes
@@ -19,7 +19,7 @@ from whybox.trees.walk import Walk
 SHALLOW_SLOTS = 10  # with more players on a path, too few rows share a key to beat the walk
 BLOCK_ROWS = 30_000
 BLOCK_CELLS = 2**22
-# Of the background's keys, which take 12 bytes each: how many a grove aims at, how many can be
+# Of the background's keys, which take 16 bytes each: how many a grove aims at, how many can be
 # counted at one time, and how many are kept between calls.
 GROVE_KEYS, MOST_KEYS, KEPT_KEYS = 2**22, 2**26, 2**25
 
@@ -33,6 +33,7 @@ class TreeGame:
     Args:
         players: The player of each of the ensemble's features.
         background: (rows, n_features), encoded as the matrices to explain.
+        weights: (rows,), of the background, on any scale. None if they are equal.
     """
 
     def __init__(
@@ -42,6 +43,7 @@ class TreeGame:
         n_players: int,
         background: Floats | None = None,
         n_jobs: int = 1,
+        weights: Floats | None = None,
     ) -> None:
         if len(players) != ensemble.n_features or not all(0 <= p < n_players for p in players):
             raise InputError(f"Each feature of the trees needs a player below {n_players}.")
@@ -63,8 +65,10 @@ class TreeGame:
         else:
             if not len(background):
                 raise InputError("The background has no rows. Give some, or give None.")
-            self.base_values = ensemble.predict(background).mean(axis=0)
-            self._plan = list(planner.interventional(np.array(background.T, float, order="C")))
+            self.base_values = np.average(ensemble.predict(background), axis=0, weights=weights)
+            weights = np.ones(len(background)) if weights is None else np.array(weights, float)
+            whole = Background(np.array(background.T, float, order="C"), weights, weights.sum())
+            self._plan = list(planner.interventional(whole))
 
     def values(self, matrix: Floats, columns: Ints) -> Floats:
         """(rows, players, targets), where `columns`, (rows, targets), picks each row's outputs."""
@@ -149,8 +153,8 @@ class _Planner:
             grove = self._grove(trees)
             yield first, CoverTwigs(grove) if grove.slots <= SHALLOW_SLOTS else Walk(grove)
 
-    def interventional(self, background: Floats) -> Iterator[tuple[int, Algorithm]]:
-        rows, room = background.shape[1], KEPT_KEYS
+    def interventional(self, background: Background) -> Iterator[tuple[int, Algorithm]]:
+        rows, room = len(background.weights), KEPT_KEYS
         filled = np.cumsum(most_keys(self.nodes, self.roots, rows)) // GROVE_KEYS
         for first, trees in self._groups(np.where(self.slots > MOST_SLOTS, -1, filled)):
             grove = self._grove(trees)
@@ -160,7 +164,7 @@ class _Planner:
             for part in _countable_parts(grove, background):
                 census = Census.of(grove, part) if room > 0 else None
                 room -= len(census.keys) if census else 0
-                yield first, BackgroundTwigs(grove, part, rows, census)
+                yield first, BackgroundTwigs(grove, part, census)
 
     def _groups(self, kinds: Ints) -> Iterator[tuple[int, Ints]]:
         """The trees of each first output and kind, but for those with no split."""
@@ -175,14 +179,15 @@ class _Planner:
         return Grove(self.nodes, self.categories, self.roots[trees], depth, slots)
 
 
-def _countable_parts(grove: Grove, background: Floats) -> Iterator[Floats]:
+def _countable_parts(grove: Grove, background: Background) -> Iterator[Background]:
     """The background, in as many parts as it takes for a huge tree's keys to fit in memory."""
-    rows = background.shape[1]
+    rows = len(background.weights)
     if rows == 1 or most_keys(grove.nodes, grove.roots, rows).sum() <= MOST_KEYS:
-        yield np.ascontiguousarray(background)
+        yield background
         return
-    for half in np.array_split(background, 2, axis=1):
-        yield from _countable_parts(grove, half)
+    for half in _even_blocks(rows, rows - 1):
+        columns, weights = background.columns[:, half].copy(), background.weights[half]
+        yield from _countable_parts(grove, Background(columns, weights, background.whole))
 
 
 def _even_blocks(size: int, most: int) -> list[slice]:

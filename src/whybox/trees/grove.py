@@ -16,6 +16,14 @@ class Grove(NamedTuple):
     slots: int  # the most distinct players on a path
 
 
+class Background(NamedTuple):
+    """All of a background, or a part."""
+
+    columns: Floats  # (features, rows)
+    weights: Floats  # (rows,): ones unless the caller gave some, so that their sums are exact
+    whole: float  # the weight of all the parts
+
+
 class Sums(NamedTuple):
     """One output of a block of rows, which is the last axis of both arrays."""
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from whybox.core.arrays import Floats, Ints
 from whybox.trees.compiled import kernel, routine
-from whybox.trees.grove import Grove
+from whybox.trees.grove import Background, Grove
 from whybox.trees.layout import Nodes
 from whybox.trees.routing import mark_left
 
@@ -35,17 +35,18 @@ class Keys(NamedTuple):
 
 
 class Census(NamedTuple):
-    """The background's distinct keys in each twig of a grove, and how many rows have each."""
+    """The background's distinct keys in each twig of a grove, and the weight of each."""
 
     starts: Ints  # (twigs + 1,)
     keys: Ints
-    counts: Ints
+    counts: Floats
 
     @classmethod
-    def of(cls, grove: Grove, columns: Floats) -> "Census":
-        most = most_keys(grove.nodes, grove.roots, columns.shape[1]).sum()
-        room = cls(np.zeros(most + 1, np.int64), np.empty(most, np.int64), np.zeros(most, np.int32))
-        twigs = _count(grove, columns, Keys.of(grove, columns.shape[1]), room)
+    def of(cls, grove: Grove, background: Background) -> "Census":
+        rows = len(background.weights)
+        most = most_keys(grove.nodes, grove.roots, rows).sum()
+        room = cls(np.zeros(most + 1, np.int64), np.empty(most, np.int64), np.zeros(most))
+        twigs = _count(grove, background, Keys.of(grove, rows), room)
         used = room.starts[twigs]
         return cls(
             room.starts[: twigs + 1].copy(), room.keys[:used].copy(), room.counts[:used].copy()
@@ -150,16 +151,16 @@ def find_missed(nodes: Nodes, twig: int, leaf: int, keys: Ints, missed: Ints) ->
 
 
 @kernel
-def _count(grove: Grove, columns: Floats, keys: Keys, census: Census) -> int:
+def _count(grove: Grove, background: Background, keys: Keys, census: Census) -> int:
     twigs = 0
     for root in grove.roots:
         at = np.int64(root)
         while at < grove.nodes[root].end:
-            at = next_twig(grove, at, columns, keys.stack)
+            at = next_twig(grove, at, background.columns, keys.stack)
             start, count = census.starts[twigs], find_distinct(grove.nodes[at], at, keys)
             counts = census.counts[start:]
-            for place in keys.ids:
-                counts[place] += 1
+            for row in range(len(keys.ids)):
+                counts[keys.ids[row]] += background.weights[row]
             kept = 0
             for place in range(count):
                 rows, counts[place] = counts[place], 0

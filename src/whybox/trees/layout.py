@@ -10,7 +10,7 @@ import numpy as np
 
 from whybox.core.arrays import Ints
 from whybox.trees.compiled import kernel, routine
-from whybox.trees.ensemble import Ensemble
+from whybox.trees.flat import FlatTrees
 
 Nodes: TypeAlias = Any  # an array of records, whose fields numba reads as attributes
 
@@ -41,7 +41,7 @@ NODE = np.dtype(
 )
 
 
-def lay_out(trees: Ensemble, players: Ints) -> tuple[Nodes, Ints]:
+def lay_out(trees: FlatTrees, players: Ints) -> tuple[Nodes, Ints]:
     """The nodes that a root leads to, and the position of each tree's root among them."""
     ints = (trees.left, trees.right, trees.feature, trees.category_start, trees.roots, players)
     left, right, feature, starts, sources, players = (np.array(a, np.int32) for a in ints)

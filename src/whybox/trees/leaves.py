@@ -67,7 +67,7 @@ def solve_by_covers(reach: Floats, missed: Ints, work: Covers, pairs: Any, terms
 
 @routine
 def solve_by_counts(
-    slots: int, missed: Ints, counts: Ints, work: Others, pairs: Any, terms: Floats
+    slots: int, missed: Ints, counts: Floats, work: Others, pairs: Any, terms: Floats
 ) -> None:
     """The sum over the background of each row's game, times `weights.SCALE`.
 
@@ -81,7 +81,7 @@ def solve_by_counts(
 
 @routine
 def _by_matching(
-    slots: int, missed: Ints, counts: Ints, work: Others, pairs: Any, terms: Floats
+    slots: int, missed: Ints, counts: Floats, work: Others, pairs: Any, terms: Floats
 ) -> None:
     """Try each pattern with each of the background's.
 
@@ -108,7 +108,7 @@ def _by_matching(
 
 @routine
 def _add_pairs(
-    terms: Floats, index: int, sets: tuple[int, int], count: int, weights: Floats
+    terms: Floats, index: int, sets: tuple[int, int], count: float, weights: Floats
 ) -> None:
     lacks, needs = sets
     a, b = _count_bits(lacks), _count_bits(needs)
@@ -132,7 +132,7 @@ def _add_to_bits(terms: Floats, first: int, bits: int, index: int, amount: float
 
 @routine
 def _by_tables(
-    slots: int, missed: Ints, counts: Ints, work: Others, pairs: Any, terms: Floats
+    slots: int, missed: Ints, counts: Floats, work: Others, pairs: Any, terms: Floats
 ) -> None:
     """Solve every pattern at once, in d 2ᵈ steps whatever the size of the background.
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from whybox.core.arrays import Floats, Ints
 from whybox.trees.compiled import kernel, routine
-from whybox.trees.grove import Grove, Sums
+from whybox.trees.grove import Background, Grove, Sums
 from whybox.trees.routing import goes_left
 from whybox.trees.weights import SCALE, scaled_weights
 
@@ -31,25 +31,28 @@ class Mix(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Mixes:
     grove: Grove
-    background: Floats  # (features, rows)
+    background: Background
 
     def add(self, sums: Sums, pairs: Ints | None) -> None:
         settled, waiting = np.empty((2, self.grove.slots), np.int64)
-        weights = scaled_weights(self.grove.slots) / (SCALE * self.background.shape[1])
+        weights = scaled_weights(self.grove.slots) / (SCALE * self.background.whole)
         mix = Mix(weights, np.full(len(sums.totals), OPEN), settled, waiting)
         _add_mixes(self.grove, sums, pairs, self.background, mix)
 
 
 @kernel
-def _add_mixes(grove: Grove, sums: Sums, pairs: Ints | None, background: Floats, mix: Mix) -> None:
+def _add_mixes(
+    grove: Grove, sums: Sums, pairs: Ints | None, background: Background, mix: Mix
+) -> None:
     for root in grove.roots:
         for row in range(sums.columns.shape[1]):
-            for other in range(background.shape[1]):
-                both = sums.columns[:, row], background[:, other]
+            for other in range(len(background.weights)):
+                both = sums.columns[:, row], background.columns[:, other]
                 at, count = np.int64(root), np.int64(0)
                 while at >= 0:
                     leaf, count = _descend(grove, at, both, mix, count)
-                    _credit(mix, count, sums.leaf_values[leaf], pairs, sums.totals[:, row])
+                    value = sums.leaf_values[leaf] * background.weights[other]
+                    _credit(mix, count, value, pairs, sums.totals[:, row])
                     at, count = _back_up(mix, count)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from whybox.core.arrays import Floats, Ints
 from whybox.trees.compiled import kernel, routine
-from whybox.trees.ensemble import Ensemble
+from whybox.trees.flat import FlatTrees
 from whybox.trees.layout import Nodes, lay_out
 
 BLOCK = 64  # rows
@@ -60,7 +60,7 @@ def _mark_members(split: Any, categories: Ints, column: Floats, flags: Ints, bit
 class Router:
     """An ensemble laid out for prediction."""
 
-    def __init__(self, trees: Ensemble) -> None:
+    def __init__(self, trees: FlatTrees) -> None:
         nodes, roots = lay_out(trees, np.arange(trees.n_features))
         at = np.arange(len(nodes))
         # Right, then left. A leaf leads to itself.

@@ -7,7 +7,7 @@ import numpy as np
 
 from whybox.core.arrays import Floats, Ints
 from whybox.trees.compiled import add_two, kernel, routine
-from whybox.trees.grove import Grove, Sums
+from whybox.trees.grove import Background, Grove, Sums
 from whybox.trees.keys import TWIG_BITS, Census, Keys, find_distinct, find_missed, next_twig
 from whybox.trees.layout import Nodes
 from whybox.trees.leaves import Covers, Others, solve_by_counts, solve_by_covers
@@ -53,16 +53,15 @@ class BackgroundTwigs:
     """The interventional game."""
 
     grove: Grove
-    background: Floats  # (features, rows): all of it, or a part
-    whole_rows: int
+    background: Background
     kept: Census | None  # if None, it is too large to keep, and is taken again for each block
 
     def add(self, sums: Sums, pairs: Ints | None) -> None:
         grove, rows = self.grove, sums.totals.shape[1]
         census = self.kept or Census.of(grove, self.background)
         work = Keys.of(grove, rows), Table.of(grove, sums, pairs is not None)
-        others = Others.of(grove.slots, self.background.shape[1])
-        _add_twigs(grove, sums, pairs, work, None, (census, others, self.whole_rows))
+        others = Others.of(grove.slots, len(self.background.weights))
+        _add_twigs(grove, sums, pairs, work, None, (census, others, self.background.whole))
 
 
 @kernel
@@ -72,7 +71,7 @@ def _add_twigs(
     pairs: Ints | None,
     work: tuple[Keys, Table],
     covers: Covers | None,
-    background: tuple[Census, Others, int] | None,
+    background: tuple[Census, Others, float] | None,
 ) -> None:
     nodes, (keys, table), twigs = grove.nodes, work, 0
     for root in grove.roots:
@@ -90,12 +89,12 @@ def _add_twigs(
                 if covers is not None:
                     solve_by_covers(table.reach[:slots], missed, covers, pairs, table.leaf_values)
                 if background is not None:
-                    census, others, whole_rows = background
+                    census, others, whole = background
                     start, stop = census.starts[twigs], census.starts[twigs + 1]
                     find_missed(nodes, twig, leaf, census.keys[start:stop], others.missed)
                     counts = census.counts[start:stop]
                     solve_by_counts(slots, missed, counts, others, pairs, table.leaf_values)
-                    value /= SCALE * whole_rows
+                    value /= SCALE * whole
                 used = _finish_leaf(table, size, value, count, used)
             _hand_out(table, used, keys.ids, sums.totals)
             twig = nodes[twig].end
