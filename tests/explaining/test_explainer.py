@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 import pickle
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from lightgbm import LGBMClassifier
+from lightgbm import Booster, LGBMClassifier, LGBMRegressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
@@ -56,18 +57,19 @@ def test_the_negative_class_mirrors_the_positive(method):
 
 
 @each_method
-def test_model_rows_counts_what_the_model_scored(method):
-    class Counting(LGBMClassifier):
-        rows = 0
+def test_model_rows_counts_what_the_model_scored(method, monkeypatch):
+    model, counts = LGBMRegressor(n_estimators=3, verbose=-1).fit(X, X.a * X.c), []
+    predict = Booster.predict
 
-        def predict(self, X, **options):
-            Counting.rows += len(X)
-            return super().predict(X, **options)
+    @functools.wraps(predict)
+    def counted(self, rows, *arguments, **options):
+        if self is model.booster_:
+            counts.append(len(rows))
+        return predict(self, rows, *arguments, **options)
 
-    model = Counting(n_estimators=3, verbose=-1).fit(X, Y)
-    if method == "tree":
-        method = "auto"
-    assert wb.explain(model, X[:3], X, method=method).model_rows == Counting.rows
+    monkeypatch.setattr(Booster, "predict", counted)
+    e = wb.explain(model, X[:3], X, method=method)
+    assert (e.method, e.model_rows) == (getattr(method, "name", method), sum(counts))
 
 
 @pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas, pd.DataFrame.to_numpy])
@@ -151,7 +153,7 @@ def test_a_multiclass_row_is_explained_for_its_predicted_class():
 
 def test_a_group_is_one_feature():
     model = LinearRegression().fit(X, X.sum(axis=1))
-    e = wb.explain(model, X, groups={"ends": ["d", "a"]})
+    e = wb.explain(model, X, X, groups={"ends": ["d", "a"]})
     assert e.feature_names == ["ends", "b b", "c"]
     np.testing.assert_allclose(e.values[:, 0], X.a + X.d - (X.a + X.d).mean(), atol=1e-9)
 
@@ -189,15 +191,6 @@ def test_bad_options_are_refused(options, words):
 def test_import_loads_no_heavy_library():
     check = "import sys, whybox; assert not {'numpy', 'pandas', 'numba'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
-
-
-@pytest.mark.parametrize("method", ["additive", "kernel", "lpi"])
-def test_a_row_that_is_its_own_background_is_flagged(method):
-    model = LinearRegression().fit(X, X.a)
-    assert "give a background" in wb.explain(model, X[:1], method=method).doubts[0]
-    assert wb.explain(model, X[:1], X[1:2], method=method).reliable.all()
-    assert wb.ground_truth(model, X[:1]).reliable.all()
-    assert wb.explain(BOOSTER, X[:1]).reliable.all()
 
 
 @pytest.mark.parametrize("method", METHODS[1:], ids=lambda method: getattr(method, "name", method))

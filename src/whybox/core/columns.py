@@ -34,7 +34,7 @@ class Categories:
     is_category = True
 
     def encode(self, values: pd.Series) -> tuple["Categories", Floats]:
-        if len(values) <= FEW and None not in (known := [*map(self._codes.get, values.tolist())]):
+        if len(values) <= FEW and None not in (known := [*map(self.codes.get, values.tolist())]):
             return self, np.array(known, np.float64)
         if isinstance(values.dtype, pd.CategoricalDtype):
             codes, seen = values.array.codes, values.dtype.categories.tolist()
@@ -44,7 +44,7 @@ class Categories:
         if types.is_object_dtype(self.dtype) and codes.min() < 0:
             codes, seen = self._with_none(values, codes, seen)
         column = self
-        if new := tuple(level for level in seen if level not in self._codes):
+        if new := tuple(level for level in seen if level not in self.codes):
             ours, theirs = ([v for v in part if v is not None] for part in (self.levels, new))
             if ours and theirs and _is_text(theirs) != _is_text(ours):
                 raise _mismatch(self.label, theirs[0], repr(ours[0]))
@@ -53,7 +53,7 @@ class Categories:
             column = replace(column, missing=values.iloc[codes.argmin()])
         if self._is_whole and (codes.min() < 0 or values.dtype.kind == "f"):
             column = replace(column, dtype=np.dtype(np.float64))
-        return column, np.array([*map(column._codes.__getitem__, seen), np.nan])[codes]
+        return column, np.array([*map(column.codes.__getitem__, seen), np.nan])[codes]
 
     def decode(self, numbers: Floats) -> Any:
         return self._values.take(np.fmin(numbers, len(self.levels)).astype(np.intp))
@@ -64,7 +64,7 @@ class Categories:
         if values.dtype == object:
             nones[nones] = [value is None for value in values[nones]]
         else:  # other dtypes have one kind of gap, which stands for the background's
-            nones &= None in self._codes
+            nones &= None in self.codes
         return (
             (np.where(nones, np.intp(len(seen)), codes), [*seen, None])
             if nones.any()
@@ -76,7 +76,7 @@ class Categories:
         return isinstance(self.dtype, np.dtype) and self.dtype.kind in "biu"
 
     @cached_property
-    def _codes(self) -> dict[Any, int]:
+    def codes(self) -> dict[Any, int]:
         return {level: code for code, level in enumerate(self.levels)}
 
     @cached_property

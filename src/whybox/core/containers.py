@@ -27,11 +27,15 @@ def has_names(data: object) -> bool:
     )
 
 
+def is_sparse(data: object) -> bool:
+    return type(data).__module__.startswith("scipy.sparse")
+
+
 def take(data: Any, places: Ints) -> Any:
     """Some rows of a table, by position, in its own form."""
     if isinstance(data, pd.DataFrame | pa.Table | pa.RecordBatch):
         return data.take(places)
-    return (data.tocsr() if "scipy" in library_of(data) else data)[places]
+    return (data.tocsr() if is_sparse(data) else data)[places]
 
 
 def in_row_order(by_row: Any, rows: Any, name: str) -> Any:
@@ -57,7 +61,7 @@ def to_pandas(data: Any) -> pd.DataFrame:
     if has_names(data):
         frame = data if isinstance(data, pd.DataFrame) else _from_arrow(data)
     else:
-        array = data.toarray() if "scipy" in library_of(data) else _as_array(data)
+        array = data.toarray() if is_sparse(data) else _as_array(data)
         frame = pd.DataFrame(array, dtype=object if array.dtype.kind in "OU" else None, copy=False)
     if 0 in frame.shape:
         rows, columns = frame.shape

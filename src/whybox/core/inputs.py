@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from whybox.core.arrays import Floats
-from whybox.core.containers import has_names, in_row_order, kinds_of, library_of
+from whybox.core.containers import has_names, in_row_order, is_sparse, kinds_of, library_of
 from whybox.core.errors import InputError
 
 
@@ -17,7 +17,7 @@ def has_form(data: object) -> bool:
     """Whether this is a table that a model could be called with as it is."""
     if isinstance(data, np.ndarray):
         return data.ndim == 2
-    return has_names(data) or "scipy" in library_of(data)
+    return has_names(data) or is_sparse(data)
 
 
 def as_rows(data: Any) -> Any:

@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from whybox.core.arrays import Bools, Floats
-from whybox.core.columns import Column, Numbers, column_for
-from whybox.core.containers import Container, has_names, to_pandas
+from whybox.core.columns import Categories, Column, Numbers, column_for
+from whybox.core.containers import Container, has_names, is_sparse, to_pandas
 from whybox.core.errors import InputError, listed
+
+MOST_DENSE_CELLS = 2**28  # of a sparse background: 2 GB
+MOST_FRAME_CELLS = 2**24  # past this, the frame of sparse rows is sparse too
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,11 @@ class Schema:
 
     def encode(self, data: Any, role: str = "The data") -> "Table":
         """`data` under a schema that extends this one, and so also decodes earlier matrices."""
+        if is_sparse(data) and self.container.library == "scipy":
+            rows = data.tocsr()
+            first = self._encode(self.align(rows[:1], role))
+            if not any(isinstance(column, Categories) for column in self.columns):
+                return SparseTable(first.schema, rows)
         return self._encode(self.align(data, role))
 
     def decode(self, matrix: Floats) -> Any:
@@ -113,6 +121,8 @@ class Table:
         `names` are the columns that the model takes, in its order. `categorical` names columns of
         numbers that have no order.
         """
+        if is_sparse(data) and data.shape[0] > 1:
+            return cls.of(data.tocsr()[:1], names, categorical, role).schema.encode(data, role)
         frame = to_pandas(data)
         if not has_names(data):
             frame = _relabel(frame, names or [f"x{j}" for j in range(frame.shape[1])], role)
@@ -139,6 +149,60 @@ class Table:
 
     def native(self) -> Any:
         return self.schema.decode(self.matrix)
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.schema.frame(self.matrix)
+
+    def cell(self, row: int, place: int) -> Any:
+        """One value as plain Python, or None if it is missing."""
+        number, column = self[row : row + 1].matrix.item(0, place), self.schema.columns[place]
+        if number != number:
+            return None
+        if isinstance(column, Categories):
+            return column.levels[int(number)]
+        if isinstance(column, Numbers) and column.wide is None:
+            kind = column.storage.kind
+            return bool(number) if kind == "b" else int(number) if kind in "iu" else number
+        return column.decode(np.array([number]))[0]
+
+
+class SparseTable(Table):
+    """Rows of a sparse matrix. They are made dense only where `matrix` is asked for."""
+
+    def __init__(self, schema: Schema, rows: Any) -> None:
+        vars(self).update(schema=schema, rows=rows)
+
+    @cached_property
+    def matrix(self) -> Floats:  # type: ignore[override]
+        rows, width = self.native().shape
+        if rows * width > MOST_DENSE_CELLS:
+            raise InputError(
+                f"This method needs the {rows:,} sparse rows as dense ones, which would take "
+                f"{rows * width / 2**27:,.0f} GB. Give a background of at most "
+                f"{MOST_DENSE_CELLS // width:,} rows."
+            )
+        return np.ascontiguousarray(self.native().toarray(), np.float64)
+
+    def __len__(self) -> int:
+        return self.native().shape[0]
+
+    def __getitem__(self, rows: Any) -> "Table":
+        return SparseTable(self.schema, self.native()[rows])
+
+    def copy(self) -> "Table":
+        return SparseTable(self.schema, self.native().copy())
+
+    def native(self) -> Any:
+        return vars(self)["rows"]
+
+    def to_frame(self) -> pd.DataFrame:
+        if len(self) * len(self.schema.columns) <= MOST_FRAME_CELLS:
+            return pd.DataFrame(self.native().toarray(), columns=self.schema.labels, copy=False)
+        columns = self.native().tocsc()
+        arrays = (columns[:, j : j + 1].toarray()[:, 0] for j in range(columns.shape[1]))
+        zero = columns.dtype.type(0).item()
+        cells = (pd.arrays.SparseArray(array, fill_value=zero) for array in arrays)
+        return pd.DataFrame(dict(zip(self.schema.labels, cells, strict=True)))
 
 
 def positions(wanted: Sequence[Hashable], labels: Sequence[Hashable], option: str) -> list[int]:

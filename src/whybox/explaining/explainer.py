@@ -6,6 +6,8 @@ from dataclasses import replace
 from threading import Lock
 from typing import Any
 
+import numpy as np
+
 from whybox.core.containers import in_row_order, library_of
 from whybox.core.errors import InputError
 from whybox.core.inputs import as_background, as_rows, has_form
@@ -18,7 +20,6 @@ from whybox.explaining.progress import Progress, reporting
 from whybox.explaining.runner import Runner
 from whybox.methods.protocol import Learner, Method
 from whybox.methods.registry import MethodName, method_of
-from whybox.models.adapter import input_names
 from whybox.results.explanation import Explanation
 
 MOST_FORMS = 4  # of rows, for which one explainer keeps a set-up
@@ -36,6 +37,7 @@ def explain(
     target: Any = None,
     groups: Groups | None = None,
     categorical: Sequence[Hashable] = (),
+    feature_names: Sequence[Hashable] | None = None,
     interactions: bool = False,
     seed: int = 0,
     n_jobs: int | None = None,
@@ -64,6 +66,7 @@ def explain(
         target=target,
         groups=groups,
         categorical=categorical,
+        feature_names=feature_names,
         interactions=interactions,
         seed=seed,
         n_jobs=n_jobs,
@@ -94,6 +97,7 @@ class Explainer:
             predicted class of a multiclass one.
         groups: Names for sets of columns that each count as one feature.
         categorical: Columns of numbers that have no order.
+        feature_names: For the columns of an array or a sparse matrix.
         interactions: Also give exact pairwise interaction values. Trees only.
         seed: Fixes every random choice.
         n_jobs: Threads for whybox's own work; all cores by default. The model keeps its own.
@@ -120,6 +124,7 @@ class Explainer:
         target: Any = None,
         groups: Groups | None = None,
         categorical: Sequence[Hashable] = (),
+        feature_names: Sequence[Hashable] | None = None,
         interactions: bool = False,
         seed: int = 0,
         n_jobs: int | None = None,
@@ -138,6 +143,7 @@ class Explainer:
             target,
             groups,
             categorical,
+            None if feature_names is None else list(feature_names),
             int(seed),
             thread_count(n_jobs),
             batch_size,
@@ -160,6 +166,9 @@ class Explainer:
         Returns:
             Its `Explanation`; for a Dask DataFrame, a lazy frame with the saved file's columns.
         """
+        ready = self._runner is not None and predictions is None and not callable(self._progress)
+        if ready and (e := self._served(X)) is not None:
+            return e
         self._check_source(predictions, needed=False)
         if "dask" in library_of(X):
             from whybox.explaining.engines.dask import explain_lazily, first_row
@@ -167,7 +176,7 @@ class Explainer:
             return explain_lazily(self._runner_for(first_row(X), predictions), X, predictions)
         runner, rows = self._runner_for(X, predictions), as_rows(X)
         with reporting(self._progress, rows.shape[0]) as advance:
-            return runner.explain(rows, predictions, advance)
+            return runner.explain(rows, predictions, advance, has_form(X))
 
     def stream(self, chunks: Iterable[Any], predictions: Any = None) -> Iterator[Explanation]:
         """Explain tables one after another, such as the chunks of a file too large for memory.
@@ -233,8 +242,7 @@ class Explainer:
         self._check_source(predictions, needed=True)
         calls = runner.record.setup_model_rows
         if runner.witness is not None:
-            runner.witness.confirm()
-            calls += len(runner.witness)
+            calls += runner.witness.confirm()
         X, predictions = split_log(as_rows(X), predictions)
         rows = runner.schema.encode(X).copy()
         scores = runner.logged_scores(in_row_order(predictions, X, "predictions"), len(rows))
@@ -257,6 +265,11 @@ class Explainer:
             raise InputError("Both a model and predictions were given. Give one of them.")
         if needed and self._model is None and predictions is None:
             raise InputError("There is neither a model nor predictions. Give one of them.")
+
+    def _served(self, X: Any) -> Explanation | None:
+        # An array is a form of its own to a model that does not know its columns' names.
+        own_form = isinstance(X, np.ndarray) and X.ndim == 2 and not self.runner.by_name
+        return (self._runner_for(X, None) if own_form else self.runner).serve(X)
 
     def _set_up(self, X: Any, predictions: Any) -> None:
         self._check_source(predictions, needed=True)
@@ -291,7 +304,7 @@ class Explainer:
             if runner.witness is None or self._updated or not has_form(X):
                 return runner
             if (form := form_of(X)) not in self._by_form:
-                if not suits(runner.schema, X, by_name=input_names(self._model) is not None):
+                if not suits(runner.schema, X, runner.by_name):
                     runner.witness.confirm()
                     runner = self._prepare(X, None)
                 if len(self._by_form) == MOST_FORMS:

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from whybox.core.arrays import Ints
-from whybox.core.containers import Container, has_names, take, to_pandas
+from whybox.core.containers import Container, has_names, is_sparse, take, to_pandas
 from whybox.core.errors import InputError, ModelError, listed
 from whybox.core.table import Schema, Table
 from whybox.explaining.witness import agree
@@ -51,7 +51,8 @@ def suits(schema: Schema, rows: Any, by_name: bool) -> bool:
     if not has_names(rows):
         return not (schema.named and any(_meaning(column.dtype) for column in schema.columns))
     first = rows[:1]
-    if not by_name and list(to_pandas(first).columns) != schema.labels:
+    known = set(schema.labels)
+    if not by_name and [label for label in _labels(first) if label in known] != schema.labels:
         return False
     pairs = zip(schema.align(first).dtypes, schema.columns, strict=True)
     return all(_converts(_meaning(dtype), _meaning(column.dtype)) for dtype, column in pairs)
@@ -62,6 +63,8 @@ def background_like(
 ) -> Table:
     """The background in the form of `rows`. `names` are the model's columns, if it knows them."""
     like = Table.of(some_of(rows, 1), names).schema
+    if is_sparse(rows) and is_sparse(background):
+        return Table.of(background, like.labels, categorical, "The background")
     if names is None and not has_names(rows) and has_names(background):
         frame = to_pandas(background)  # its names are all that there are
         like.align(frame.set_axis(range(frame.shape[1]), axis=1), "The background")
@@ -84,35 +87,63 @@ def background_like(
     return Table(replace(table.schema, container=container), table.matrix)
 
 
-def confirm_conversion(model: Model, schema: Schema, rows: Any, aligned: pd.DataFrame) -> int:
+def confirm_conversion(
+    model: Model, schema: Schema, rows: Any, aligned: pd.DataFrame | Table, by_name: bool
+) -> int:
     """Refuse rows whose scores change in the form of `schema`. Returns the model rows spent."""
-    changed = [
-        label
-        for (label, dtype), column in zip(aligned.dtypes.items(), schema.columns, strict=True)
-        if dtype != column.dtype or label in schema.container.with_nan
-    ]
-    if not changed:
+    if is_sparse(rows):  # mixed rows are made dense and back, which drops the zeros that it stores
+        stored = rows.tocoo()
+        places = np.unique(stored.row[stored.data == 0])[:SAMPLE_ROWS]
+        cause = "without the zeros that the matrix stores. Call eliminate_zeros() on it"
+    elif isinstance(aligned, Table) or (schema.named and not has_names(rows)):
         return 0
-    places = _telling_rows(aligned[changed], rows)
-    given = take(rows, places)
-    if has_names(given):
-        labels = list(to_pandas(given[:1]).columns)
-        own = [schema.own_label(label, labels) for label in schema.labels]
-        given = given[own] if isinstance(given, pd.DataFrame) else given.select(own)
-    elif schema.named:
-        return 0
-    try:
-        theirs = model.score_inputs(model.transform(given))
-    except ModelError:
-        return len(places)  # the caller gets no prediction from the rows as they are
-    table = schema.encode(aligned.iloc[places])
-    if not agree(model, Scorer(model, table.schema)(table.matrix), theirs):
-        raise InputError(
-            f"The model scores these rows differently once {listed(changed)} can also hold the "
-            "background's values. Give those columns the same type, levels and kind of missing "
-            "value in the rows and in the background."
+    elif has_names(rows) and not by_name and len(labels := _labels(rows)) > aligned.shape[1]:
+        places = np.arange(len(aligned))  # a column may matter to only a few
+        extra = listed(label for label in labels if label not in schema.labels)
+        cause = f"without {extra}, which the background lacks. Add it there"
+    else:
+        changed = [
+            label
+            for (label, dtype), column in zip(aligned.dtypes.items(), schema.columns, strict=True)
+            if dtype != column.dtype
+            or _meaning(dtype) != _meaning(column.dtype)
+            or label in schema.container.with_nan
+        ]
+        places = _telling_rows(aligned[changed], rows) if changed else np.arange(0)
+        cause = (
+            f"once {listed(changed)} can also hold the background's values. Give those columns the "
+            "same type, levels and kind of missing value in the rows and in the background"
         )
+    step = Scorer(model, schema).batch_rows
+    for start in range(0, len(places), step):
+        given = take(rows, places[start : start + step])
+        table = schema.encode(given)
+        if by_name and has_names(given):
+            labels = _labels(given)
+            given = _columns(given, [schema.own_label(label, labels) for label in schema.labels])
+        try:
+            theirs = model.score_inputs(model.transform(given))
+        except ModelError:
+            return 2 * start  # the caller gets no prediction from the rows as they are
+        if not agree(model, Scorer(model, table.schema)(table.matrix), theirs):
+            raise InputError(f"The model scores these rows differently {cause}.")
     return 2 * len(places)
+
+
+def shared_columns(rows: Any, background: Any) -> Any:
+    """`rows` without the columns that the background lacks, such as ids."""
+    if not (has_names(rows) and has_names(background)):
+        return rows
+    theirs = set(_labels(background))
+    return _columns(rows, [label for label in _labels(rows) if label in theirs] or _labels(rows))
+
+
+def _labels(rows: Any) -> list[Hashable]:
+    return list(to_pandas(rows[:1]).columns)
+
+
+def _columns(rows: Any, labels: list[Hashable]) -> Any:
+    return rows[labels] if isinstance(rows, pd.DataFrame) else rows.select(labels)
 
 
 def _telling_rows(changed: pd.DataFrame, rows: Any) -> Ints:

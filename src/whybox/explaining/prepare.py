@@ -13,7 +13,7 @@ from whybox.core.log import Log, log_outputs, log_scores, split_log
 from whybox.core.outputs import CLIP
 from whybox.core.players import Groups, Players
 from whybox.core.table import Table
-from whybox.explaining.forms import background_like, some_of
+from whybox.explaining.forms import background_like, shared_columns, some_of
 from whybox.explaining.runner import Runner
 from whybox.explaining.witness import Witness
 from whybox.methods import registry
@@ -31,6 +31,7 @@ class Choices:
     target: Any
     groups: Groups | None
     categorical: Sequence[Hashable]
+    feature_names: Sequence[Hashable] | None
     seed: int
     n_jobs: int
     batch_size: int | None
@@ -61,7 +62,7 @@ def prepare(
     witness, labels = None, False
     if model is None:
         log, predictions = split_log(log, predictions)
-        table = Table.of(log, None, choices.categorical).copy()
+        table = Table.of(log, choices.feature_names, choices.categorical).copy()
         predictions = in_row_order(predictions, log, "predictions")
         outputs, labels = log_outputs(predictions, choices.output)
         source = Log(table, log_scores(predictions, len(table), outputs, labels))
@@ -69,7 +70,7 @@ def prepare(
             table = table.schema.encode(background, "The background").copy()
     else:
         source, table = _adapt(choices, model, background, rows)
-        witness = Witness.of(source, table)
+        witness = Witness(model, source, table)
         source, outputs = replace(source, probed=source.probed + witness.cost), source.outputs
     if choices.target is not None and not outputs.wants_all(choices.target):
         outputs.position(choices.target)  # refuse an unknown class before any long work
@@ -81,27 +82,38 @@ def prepare(
     record = _record(choices, problem, method, fitted, notes)
     if witness is not None:  # its last look at the model is part of each call, not of the set-up
         record = replace(record, setup_model_rows=record.setup_model_rows - len(witness))
-    return Runner(witness, labels, outputs, table.schema, players, choices.target, fitted, record)
+    return Runner(
+        witness, labels, outputs, table.schema, players, choices.target, fitted, record, n_jobs
+    )
 
 
 def _adapt(choices: Choices, model: Any, background: Any, rows: Any) -> tuple[Model, Table]:
     """The model, and the background in the form in which it will be called."""
-    names, categorical = input_names(model), choices.categorical
+    own, categorical = input_names(model), choices.categorical
+    names = own or choices.feature_names
+    if own and choices.feature_names and own != list(choices.feature_names):
+        raise InputError("The model has names for its columns already. Leave out feature_names.")
 
-    def adapted(table: Table) -> tuple[Model, Table]:
+    def adapted(table: Table, spent: int = 0) -> tuple[Model, Table]:
         adapter = Model.of(model, table, choices.output, choices.batch_size)
-        return adapter, table.copy()  # the caller may refill an array
+        return replace(adapter, probed=adapter.probed + spent), table.copy()
+
+    def tried(some: Any) -> int:
+        """The model rows spent to see that the caller gets a prediction for `some`, or else 0."""
+        try:
+            return Model.of(
+                model, Table.of(some_of(some, 2), own), "auto", choices.batch_size
+            ).probed
+        except (InputError, ModelError):
+            return 0
 
     if background is None:
         return adapted(Table.of(some_of(rows), names, categorical))
     if rows is not None:
-        try:
-            tried = Model.of(model, Table.of(some_of(rows, 8), names), "auto", choices.batch_size)
-        except (InputError, ModelError):
-            pass  # the caller gets no prediction from the rows as they are: take the other form
-        else:
-            adapter, table = adapted(background_like(rows, background, names, categorical))
-            return replace(adapter, probed=adapter.probed + tried.probed), table
+        shared = rows if own else shared_columns(rows, background)
+        for some in (shared, rows)[: 1 + (shared is not rows)]:
+            if spent := tried(some):
+                return adapted(background_like(some, background, names, categorical), spent)
     return adapted(Table.of(background, names, categorical, "The background"))
 
 
@@ -166,6 +178,7 @@ def _record(
         options=registry.options_of(method),
         model=None if model is None else type(model.final).__name__,
         target=None if choices.target is None else str(choices.target),
+        classes=[str(label) for label in problem.outputs.classes or ()] or None,
         groups=problem.players.groups(problem.background.schema.names),
         categorical=[str(name) for name in choices.categorical],
         background_rows=len(problem.background) if compared else None,

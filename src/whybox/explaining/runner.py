@@ -2,26 +2,32 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from threading import Event
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from whybox.core.arrays import Floats, Ints
-from whybox.core.containers import has_names, in_row_order, to_pandas
+from whybox.core.arrays import Floats, Ints, zeros_view
+from whybox.core.cells import CellReader
+from whybox.core.containers import has_names, in_row_order, is_sparse, to_pandas
 from whybox.core.log import log_scores, split_log
 from whybox.core.outputs import Outputs
 from whybox.core.players import Players
-from whybox.core.table import Schema
+from whybox.core.table import Schema, Table
 from whybox.explaining.forms import confirm_conversion
+from whybox.explaining.scheduling import check_room, in_order
 from whybox.explaining.witness import Witness
-from whybox.methods.protocol import Attribution, Batch, Fitted, Learner
-from whybox.models.adapter import Model, Scorer
+from whybox.methods.protocol import Attribution, Batch, Fitted, Learner, SelfScoring, Unscored
+from whybox.models.adapter import Model, Scorer, input_names
 from whybox.results.explanation import Explanation
 from whybox.results.joining import joined
 from whybox.results.record import Record
 
 Advance = Callable[[int], object]
+THREAD_ROWS = 64  # fewer are not worth a thread
+NEVER = Event()
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +40,7 @@ class Runner:
     target: Any
     fitted: Fitted
     record: Record
+    n_jobs: int
 
     @property
     def model(self) -> Model | None:
@@ -46,55 +53,119 @@ class Runner:
         return len(self.players) ** (2 if self.record.options.get("interactions") else 1) * targets
 
     def explain(
-        self, X: Any, predictions: Any = None, advance: Advance | None = None
+        self, X: Any, predictions: Any = None, advance: Advance | None = None, as_given: bool = True
     ) -> Explanation:
+        """`as_given` says that the model could be called with `X` as it is."""
         X, predictions = split_log(X, predictions)
-        data = self.schema.align(X)
+        data: pd.DataFrame | Table
+        if is_sparse(X) and self.schema.container.library == "scipy":
+            data = self.schema.encode(X).copy()
+        else:  # the caller may refill an array
+            data = self.schema.align(X).copy(deep=isinstance(X, np.ndarray))
+        check_room(len(data), self.cells_a_row * (1 if self.fitted.exact else 2))
         logged = self.logged_scores(in_row_order(predictions, X, "predictions"), len(data))
-        checks = self.record.setup_model_rows
-        if self.witness is not None:
-            self.witness.confirm()
-            checks += len(self.witness)
-            checks += confirm_conversion(self.witness.model, self.schema, X, data)
-        data = data.copy(deep=isinstance(X, np.ndarray))  # the caller may refill an array
-        whole = joined(self._batches(data, logged, advance), data)
+        checks = self._confirmed()
+        # Only mixed rows are ever made dense and sparse again.
+        if self.model is not None and as_given and not (self._self_scoring and is_sparse(X)):
+            checks += confirm_conversion(self.model, self.schema, X, data, self.by_name)
+        whole = joined(
+            self._batches(data, logged, advance),
+            data.to_frame() if isinstance(data, Table) else data,
+        )
         return self._in_callers_order(replace(whole, model_rows=whole.model_rows + checks), X)
+
+    def serve(self, X: Any) -> Explanation | None:
+        """The same as `explain`, with fewer steps, if `X` is a few rows of familiar cells."""
+        rows = self._cells.read(X)
+        if rows is None or len(rows) > self._batch_rows:
+            return None
+        data = X.copy(deep=False) if isinstance(X, pd.DataFrame) else rows
+        return self._batch(rows, data, None, NEVER, self._confirmed())
 
     def logged_scores(self, predictions: Any, rows: int) -> Floats | None:
         if predictions is None:
             return None
         return log_scores(predictions, rows, self.outputs, self.logs_labels)
 
+    @cached_property
+    def by_name(self) -> bool:
+        """Whether the model knows its columns' names, and so needs them in no one order."""
+        return self.witness is None or input_names(self.witness.original) is not None
+
+    @cached_property
+    def _cells(self) -> CellReader:
+        return CellReader(self.schema)
+
+    @cached_property
+    def _self_scoring(self) -> Any:
+        return self.fitted if isinstance(self.fitted, SelfScoring) else None
+
+    @cached_property
+    def _batch_rows(self) -> int:
+        most = self.model and self.model.batch_size
+        return min(self.fitted.batch_rows, most or self.fitted.batch_rows)
+
+    @cached_property
+    def _labels(self) -> np.ndarray:
+        return np.array(self.outputs.labels)
+
+    @cached_property
+    def _fixed_choice(self) -> Ints | None:
+        """(1, targets): the classes to explain, unless they depend on a row's scores."""
+        if self.target is None and len(self._labels) > 2 and not self.outputs.wants_all(None):
+            return None
+        return self.outputs.choose(np.zeros((1, self.outputs.width)), self.target)
+
+    def _confirmed(self) -> int:
+        """The model rows of the set-up, and of seeing that it still holds."""
+        spent = self.witness.confirm(self._self_scoring is not None) if self.witness else 0
+        return self.record.setup_model_rows + spent
+
     def _batches(
-        self, data: pd.DataFrame, logged: Floats | None, advance: Advance | None
+        self, data: pd.DataFrame | Table, logged: Floats | None, advance: Advance | None
     ) -> Iterator[Explanation]:
-        size = self.fitted.batch_rows
-        if self.model is not None and self.model.batch_size:
-            size = min(size, self.model.batch_size)
-        for start in range(0, len(data), size):
+        # A model is the caller's code, which may not be safe to call from several threads.
+        threads = self.n_jobs if self._self_scoring else 1
+        rounds = -(-len(data) // (self._batch_rows * threads))
+        size = max(-(-len(data) // (rounds * threads)), min(THREAD_ROWS, self._batch_rows))
+
+        def batch(start: int, stop: Event) -> Explanation:
             part = slice(start, start + size)
-            yield (e := self._batch(data.iloc[part], None if logged is None else logged[part]))
+            some = data[part] if isinstance(data, Table) else data.iloc[part]
+            rows = some if isinstance(some, Table) else self.schema.encode(some)
+            return self._batch(rows, some, None if logged is None else logged[part], stop)
+
+        for e in in_order(batch, range(0, len(data), size), threads):
+            yield e
             if advance is not None:
                 advance(len(e))
 
-    def _batch(self, data: pd.DataFrame, scores: Floats | None) -> Explanation:
-        rows = self.schema.encode(data)
-        scorer = inputs = None
-        if self.model is not None:
-            scorer = Scorer(self.model, rows.schema)
-            inputs = self.model.transform(rows.native())
-            scores = self.model.score_inputs(inputs)
-        elif scores is None:
-            assert isinstance(self.fitted, Learner)  # only such a method takes a log
-            scores = self.fitted.predict(rows)
-        chosen = self.outputs.choose(scores, self.target)
-        targets = np.zeros((len(rows), 1), np.intp) if self.outputs.binary else chosen
-        batch = Batch(rows, scores, targets, inputs, scorer)
-        found, predictions = self.fitted.explain(batch), batch.predictions
-        if self.outputs.binary and not chosen.all():
+    def _batch(
+        self, rows: Table, data: Any, scores: Floats | None, stop: Event, calls: int = 0
+    ) -> Explanation:
+        scorer = None if self.model is None else Scorer(self.model, rows.schema)
+        fixed, binary = self._fixed_choice, self.outputs.binary
+        chosen = None if fixed is None else fixed.repeat(len(rows), axis=0)
+        targets = np.zeros((len(rows), 1), np.intp) if binary else chosen
+        if self._self_scoring and scorer is not None:
+            unscored = Unscored(rows, targets, scorer, stop)
+            found, predictions, targets = self._self_scoring.explain_unscored(unscored)
+        else:
+            inputs = None
+            if self.model is not None:
+                inputs = self.model.transform(rows.native())
+                scores, calls = self.model.score_inputs(inputs), calls + len(rows)
+            elif scores is None:
+                assert isinstance(self.fitted, Learner)  # only such a method takes a log
+                scores = self.fitted.predict(rows)
+            targets = self.outputs.choose(scores, self.target) if targets is None else targets
+            batch = Batch(rows, scores, targets, inputs, scorer)
+            found, predictions = self.fitted.explain(batch), batch.predictions
+        chosen = targets if chosen is None else chosen
+        if binary and not chosen.all():
             found = self._for_classes(found, chosen[0])
             predictions = _mirrored(predictions, self.outputs.opposite, chosen[0])
-        calls = 0 if scorer is None else scorer.rows + len(rows)
+        calls += 0 if scorer is None else scorer.rows
         return self._explanation(found, predictions, chosen, data, calls)
 
     def _for_classes(self, positive: Attribution, classes: Ints) -> Attribution:
@@ -112,26 +183,23 @@ class Runner:
         )
 
     def _explanation(
-        self, found: Attribution, predictions: Floats, chosen: Ints, data: pd.DataFrame, calls: int
+        self, found: Attribution, predictions: Floats, chosen: Ints, data: Any, calls: int
     ) -> Explanation:
-        labels, every = np.array(self.outputs.labels), self.outputs.wants_all(self.target)
+        labels, every = self._labels, self.outputs.wants_all(self.target)
 
         def shaped(array: Any) -> Any:
             return array if every or array is None else array[..., 0]
 
         values = shaped(found.values)
-        doubts = np.full(len(data), "", object) if found.doubts is None else found.doubts
+        doubts = np.full(len(values), "", object) if found.doubts is None else found.doubts
         return Explanation(
             values=values,
             base_values=shaped(found.base_values),
             predictions=shaped(predictions),
-            # A view of one zero: an exact result takes no memory for its errors.
-            std_errors=np.broadcast_to(0.0, values.shape)
-            if self.fitted.exact
-            else shaped(found.std_errors),
+            std_errors=zeros_view(values.shape) if self.fitted.exact else shaped(found.std_errors),
             doubts=doubts.astype(object, copy=False),
             feature_names=list(self.players.names),
-            data=data,
+            data=data.to_frame() if isinstance(data, Table) else data,
             output=self.outputs.scale,
             targets=labels if every else labels[chosen[:, 0]] if len(labels) > 1 else None,
             model_rows=calls,

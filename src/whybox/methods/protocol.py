@@ -7,7 +7,8 @@ result then explains one batch at a time.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from threading import Event
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -91,6 +92,27 @@ class Attribution:
     interactions: Floats | None = None  # (rows, players, players, targets)
 
 
+@dataclass(frozen=True, eq=False)
+class Unscored:
+    """Rows to explain that the model has not seen, for a method that is `SelfScoring`."""
+
+    rows: Table
+    targets: Ints | None  # as in `Batch`; None asks for each row's highest output
+    scorer: Scorer  # its calls count towards `model_rows`
+    stop: Event  # set when the caller has given up, as by Ctrl-C
+
+    @cached_property
+    def inputs(self) -> Any:
+        """The rows as the final estimator sees them. This takes pandas, if the model does."""
+        return self.scorer.model.transform(self.rows.native())
+
+
+class Scored(NamedTuple):
+    found: Attribution
+    predictions: Floats  # (rows, targets)
+    targets: Ints  # (rows, targets)
+
+
 class Fitted(Protocol):
     """Picklable, and safe to call from several threads."""
 
@@ -110,6 +132,16 @@ class Fitted(Protocol):
         ...
 
     def explain(self, batch: Batch) -> Attribution: ...
+
+
+@runtime_checkable
+class SelfScoring(Protocol):
+    """A fitted method that holds its own copy of the model, and checks that copy itself.
+
+    It is called through `explain_unscored` alone, with a batch on each of `n_jobs` threads.
+    """
+
+    def explain_unscored(self, batch: Unscored) -> Scored: ...
 
 
 @runtime_checkable

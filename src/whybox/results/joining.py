@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from whybox.core.arrays import zeros_view
+from whybox.core.table import Table
 from whybox.results.explanation import Explanation
 
 
-def joined(parts: Iterable[Explanation], data: pd.DataFrame) -> Explanation:
+def joined(parts: Iterable[Explanation], data: pd.DataFrame | Table) -> Explanation:
     """`parts` of one set-up, which cover the rows of `data` in order. Their `model_rows` add up.
 
     Each part is copied to its place as it comes, so that the whole is never held twice.
@@ -25,7 +27,7 @@ def joined(parts: Iterable[Explanation], data: pd.DataFrame) -> Explanation:
             continue
         by_row = part.arrays_by_row()
         if part.record.exact and by_row.pop("std_errors", None) is not None:
-            arrays["std_errors"] = np.broadcast_to(0.0, (len(data), *part.values.shape[1:]))
+            arrays["std_errors"] = zeros_view((len(data), *part.values.shape[1:]))
         for whole, pieces in ((arrays, by_row), (figures, part.row_diagnostics)):
             for name, piece in pieces.items():
                 if name not in whole:

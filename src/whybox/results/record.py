@@ -67,6 +67,7 @@ class Record:
     options: Mapping[str, Any] = field(default_factory=dict)  # the method's settings
     model: str | None = None  # its class; None for a log
     target: str | None = None
+    classes: list[str] | None = None  # of a classifier whose classes exclude each other
     groups: Mapping[str, list[str]] = field(default_factory=dict)
     categorical: list[str] = field(default_factory=list)
     background_rows: int | None = None

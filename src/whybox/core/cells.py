@@ -1,0 +1,130 @@
+"""A few rows as a `Table` without pandas, whose fixed costs are most of a request's time.
+
+Only cells that the schema already holds exactly are taken. For anything else the answer is None,
+and the caller goes the general way, which learns new levels and words the errors.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from whybox.core.arrays import Floats
+from whybox.core.columns import WIDE, Categories, Numbers
+from whybox.core.table import Schema, Table
+
+MOST_ROWS = 256
+PLAIN = (float, int, np.floating, np.integer, np.bool_)
+
+
+class CellReader:
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        columns = schema.columns
+        self._dtypes = [column.dtype for column in columns]
+        self._codes = [c.codes if isinstance(c, Categories) else None for c in columns]
+        self._all_numbers = all(isinstance(column, Numbers) for column in columns)
+        self._takes_cells = all(isinstance(column, Numbers | Categories) for column in columns)
+        # The columns that cannot hold every float64, by their type.
+        self._narrow: dict[Any, list[int]] = {}
+        for place, column in enumerate(columns):
+            if isinstance(column, Numbers) and column.dtype != np.float64:
+                self._narrow.setdefault(column.storage, []).append(place)
+        self._widened: dict[tuple[int, ...], Schema] = {(): schema}
+
+    def read(self, rows: Any) -> Table | None:
+        if isinstance(rows, dict):
+            return self._records([rows])
+        if isinstance(rows, np.ndarray):
+            return self._array(rows)
+        if isinstance(rows, list) and 0 < len(rows) <= MOST_ROWS:
+            return self._records(rows) if isinstance(rows[0], Mapping) else None
+        if isinstance(rows, pd.DataFrame) and 0 < len(rows) <= MOST_ROWS and self._is_alike(rows):
+            if self._all_numbers and (array := rows.to_numpy()).dtype.kind in "fiub":
+                return self._table(np.array(array, np.float64, order="C"))
+            return self._cells(rows.to_numpy(object).tolist(), none_is_missing=False)
+        return None
+
+    def _is_alike(self, frame: pd.DataFrame) -> bool:
+        if (
+            self.schema.container.library != "pandas"
+            or frame.columns.tolist() != self.schema.labels
+        ):
+            return False
+        # pandas calls two lists of levels equal in any order.
+        return all(
+            theirs is ours
+            or (
+                theirs == ours and (ours != "category" or theirs.categories.equals(ours.categories))
+            )
+            for theirs, ours in zip(frame.dtypes.tolist(), self._dtypes, strict=True)
+        )
+
+    def _array(self, array: np.ndarray) -> Table | None:
+        width, library = len(self._dtypes), self.schema.container.library
+        fits = array.ndim in (1, 2) and array.shape[-1] == width and array.size > 0
+        if not (fits and self._all_numbers and array.dtype.kind in "fiu" and library != "scipy"):
+            return None
+        if array.size > MOST_ROWS * width:
+            return None
+        return self._table(np.array(array, np.float64, order="C", ndmin=2))
+
+    def _records(self, records: list[Any]) -> Table | None:
+        labels = self.schema.labels
+        try:
+            cells = [[record[label] for label in labels] for record in records]
+        except (LookupError, TypeError):
+            return None
+        return self._cells(cells, none_is_missing=True)
+
+    def _cells(self, rows: list[list[Any]], none_is_missing: bool) -> Table | None:
+        if not self._takes_cells:
+            return None
+        for row in rows:
+            for place, codes in enumerate(self._codes):
+                cell = row[place]
+                if cell is None and none_is_missing:
+                    cell = row[place] = np.nan
+                if codes is None:
+                    if not isinstance(cell, PLAIN):
+                        return None
+                elif isinstance(cell, (str, *PLAIN)) and cell in codes:
+                    row[place] = codes[cell]
+                elif not (isinstance(cell, float) and cell != cell and self._may_lack(place)):
+                    return None
+        try:
+            return self._table(np.array(rows, np.float64))
+        except OverflowError:
+            return None
+
+    def _may_lack(self, place: int) -> bool:
+        return isinstance(self._dtypes[place], pd.CategoricalDtype | pd.StringDtype)
+
+    def _table(self, matrix: Floats) -> Table | None:
+        """Under the schema, with those columns widened that would round a cell."""
+        if (np.abs(matrix) >= WIDE).any():
+            return None
+        misfits: list[int] = []
+        for storage, places in self._narrow.items():
+            cells = matrix.take(places, axis=1)
+            with np.errstate(invalid="ignore"):
+                changed = cells.astype(storage) != cells
+            if storage.kind in "fO":
+                changed &= cells == cells
+            if changed.any():
+                misfits += np.compress(changed.any(axis=0), places).tolist()
+        if not all(isinstance(self._dtypes[place], np.dtype) for place in misfits):
+            return None  # a nullable type may hold the gap that NumPy's cannot
+        return Table(self._widen(tuple(misfits)), matrix)
+
+    def _widen(self, places: tuple[int, ...]) -> Schema:
+        if (schema := self._widened.get(places)) is None:
+            columns = list(self.schema.columns)
+            for place in places:
+                columns[place] = Numbers(columns[place].label, np.dtype(np.float64))
+            schema = replace(self.schema, columns=tuple(columns))
+            if len(self._widened) < MOST_ROWS:
+                self._widened[places] = schema
+        return schema
