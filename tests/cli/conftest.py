@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from whybox.cli import dataset
 from whybox.cli.launch import run
+from whybox.files import read
 
 
 @dataclass
@@ -56,7 +56,7 @@ def whybox(capfd):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(dataset, "CHUNK_CELLS", 400)
+    monkeypatch.setattr(read, "CHUNK_CELLS", 400)
 
 
 @pytest.fixture(scope="session")

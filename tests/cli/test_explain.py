@@ -14,10 +14,10 @@ from openpyxl import load_workbook
 from sklearn.datasets import load_iris
 
 import whybox as wb
-from whybox.cli import dataset, writers
+from whybox.files import read, write
 
 TREES = "explain rows.csv --model model.txt"
-FUNCTION = "explain rows.csv --model scoring:score"
+FUNCTION = "explain rows.csv --model scoring:score --background rows.csv"
 
 pytestmark = pytest.mark.usefixtures("small_chunks")
 
@@ -50,7 +50,7 @@ def assert_same(expected):
 def test_chunks_share_the_whole_file_as_background(whybox, numbers, options, method):
     score = scoring("return X['a'] * X['b'] * X['c'] + X['a']")
     whybox(f"{FUNCTION} -o out.parquet --seed 3 {options}")
-    assert_same(wb.explain(score, numbers, method=method, seed=3))
+    assert_same(wb.explain(score, numbers, numbers, method=method, seed=3))
 
 
 def test_a_log_is_learnt_whole(whybox, numbers):
@@ -70,10 +70,11 @@ def test_a_background_with_predictions_is_the_log_to_learn_from(whybox, numbers)
 
 
 def test_a_sampled_background_is_announced(whybox, numbers, monkeypatch):
-    monkeypatch.setattr(dataset, "MOST_HELD_CELLS", 90)
+    monkeypatch.setattr(read, "MOST_HELD_CELLS", 90)
     scoring("return X['a']")
     assert "30 rows, drawn at random from all 300" in whybox(FUNCTION)
-    assert "at most 30" in whybox.error(f"{FUNCTION} --background rows.csv")
+    numbers.to_parquet("other.parquet")
+    assert "at most 30" in whybox.error(f"{FUNCTION} --background other.parquet")
 
 
 def test_background_groups_and_class(whybox, files, loans, booster):
@@ -88,8 +89,8 @@ def test_background_groups_and_class(whybox, files, loans, booster):
 @pytest.mark.parametrize("suffix", ["parquet", "csv", "tsv", "xlsx"])
 def test_every_format_has_ids_values_and_reasons(whybox, files, loans, booster, suffix):
     whybox(f"{TREES} --id key --reasons 2 --adverse lower -o out.{suffix} --report out.html")
-    read = {"parquet": pd.read_parquet, "csv": pd.read_csv, "tsv": pd.read_table}
-    found = read.get(suffix, pd.read_excel)(f"out.{suffix}").reset_index()
+    readers = {"parquet": pd.read_parquet, "csv": pd.read_csv, "tsv": pd.read_table}
+    found = readers.get(suffix, pd.read_excel)(f"out.{suffix}").reset_index()
     expected = wb.explain(booster, loans[0])
     assert found["key"].tolist() == [f"k{row}" for row in range(240)]
     assert_allclose(found[expected.feature_names], expected.values, atol=1e-12)
@@ -238,5 +239,5 @@ def test_mistakes_get_one_line(whybox, files, line, message):
 
 
 def test_too_many_rows_for_a_sheet(whybox, files, monkeypatch):
-    monkeypatch.setattr(writers, "SHEET_ROWS", 100)
+    monkeypatch.setattr(write, "SHEET_ROWS", 100)
     assert "A sheet holds 100 rows" in whybox.error(f"{TREES} -o out.xlsx")

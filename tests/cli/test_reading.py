@@ -11,9 +11,10 @@ from openpyxl import Workbook
 from pandas.testing import assert_frame_equal
 
 from whybox import InputError
-from whybox.cli import dataset, grids, survey
-from whybox.cli.dataset import open_dataset
-from whybox.cli.inputs import Inputs, Notation
+from whybox.files import infer
+from whybox.files.formats import delimited, workbook
+from whybox.files.notation import Notation
+from whybox.files.read import Roles, open_tables
 
 TIDY = (
     "zip,n,size,ok,day,city\n02134,3,1234.5,true,2024-01-31,Zürich\n10001,4,,false,2023-12-01,NA\n"
@@ -33,7 +34,7 @@ HEADER, FIRST, SECOND = TIDY.splitlines(keepends=True)
 
 def opened(path, background=None, notation=None, **roles):
     background = background and Path(background)
-    return open_dataset(Inputs(Path(path), background, notation or Notation(), **roles), None)
+    return open_tables(Path(path), background, notation or Notation(), Roles(**roles), None)
 
 
 def read(text, name="rows.csv", **notation):
@@ -179,7 +180,7 @@ def test_other_content_is_refused(name):
 
 
 def test_a_sample_comes_from_the_whole_file(small_chunks, monkeypatch):
-    monkeypatch.setattr(dataset, "MOST_HELD_CELLS", 1000)
+    monkeypatch.setattr("whybox.files.read.MOST_HELD_CELLS", 1000)
     pd.DataFrame({"x": np.arange(10_000.0)}).to_parquet("rows.parquet")
     rows = opened("rows.parquet").data
     sample = rows.sample(seed=0)
@@ -190,8 +191,8 @@ def test_a_sample_comes_from_the_whole_file(small_chunks, monkeypatch):
 
 
 def test_limits(monkeypatch):
-    monkeypatch.setattr(survey, "MOST_LEVELS", 1)
-    monkeypatch.setattr(grids, "MOST_WORKBOOK_CELLS", 10)
+    monkeypatch.setattr(infer, "MOST_LEVELS", 1)
+    monkeypatch.setattr(workbook, "MOST_WORKBOOK_CELLS", 10)
     FRAME.to_excel("rows.xlsx", index=False)
     FRAME.to_parquet("rows.parquet")
     with pytest.raises(InputError, match="over 10 cells"):
@@ -203,4 +204,4 @@ def test_limits(monkeypatch):
 def test_a_wide_file_fits_the_readers_memory():
     names = [f"x{j}" for j in range(6000)]
     Path("rows.csv").write_text(f"{','.join(names)}\n" * 2)
-    assert len(next(grids.open_csv(Path("rows.csv"), Notation()).tables(names, 10))) == 1
+    assert len(next(delimited.open_csv(Path("rows.csv"), Notation()).tables(names, 10))) == 1

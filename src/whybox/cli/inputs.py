@@ -1,46 +1,63 @@
-"""What a command was told to read. Light, so that `--help` waits for no library."""
+"""The options of every command that reads files."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
-from whybox.core.errors import InputError
+from whybox.cli.options import option
+from whybox.files.notation import Notation
 
+if TYPE_CHECKING:
+    from whybox.files.read import InputTables
 
-@dataclass(frozen=True)
-class Notation:
-    """How a text file or a workbook is written, where the file itself cannot say."""
-
-    separator: str | None = None
-    encoding: str = "utf-8"
-    decimal: str | None = None  # once it is given, digits may be grouped in thousands
-    date_format: str | None = None
-    missing: tuple[str, ...] = ()
-    sheet: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal {self.decimal!r} is unknown. Give '.' or ','.")
+Texts = list[str] | None
 
 
 @dataclass(frozen=True)
 class Inputs:
-    data: Path
-    background: Path | None
-    notation: Notation
-    ids: Sequence[str] = ()
-    drop: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    outcomes: Sequence[str] = ()  # the columns of logged predictions, or of true labels
-    allow_pickle: bool = False
-    trusted: Sequence[str] = ()
+    ids: Annotated[Texts, option("--id", "COLUMN", "A column that names the rows.")] = None
+    drop: Annotated[Texts, option("--drop", "COLUMN", "A column to leave out.")] = None
+    categorical: Annotated[
+        Texts, option("--categorical", "COLUMN", "A column of categories, whatever it looks like.")
+    ] = None
+    separator: Annotated[
+        str | None, option("--separator", "MARK", "Between cells, if it is not found.")
+    ] = None
+    encoding: Annotated[
+        str, option("--encoding", "NAME", "utf-8 (default), utf-16 or latin-1.")
+    ] = "utf-8"
+    decimal: Annotated[
+        str | None, option("--decimal", "MARK", "',' for 1.234,5 or '.' for 1,234.5.")
+    ] = None
+    date_format: Annotated[
+        str | None, option("--date-format", "FORMAT", "For dates not in ISO form: '%d/%m/%Y'.")
+    ] = None
+    missing: Annotated[
+        Texts, option("--missing", "TEXT", "A cell that means no value, such as '?'.")
+    ] = None
+    sheet: Annotated[str | None, option("--sheet", "NAME", "Which sheet of a workbook.")] = None
+    allow_pickle: Annotated[
+        bool, option("--allow-pickle", None, "Load pickle and joblib files, which can run code.")
+    ] = False
+    trust: Annotated[Texts, option("--trust", "TYPE", "A type that a skops file may hold.")] = None
 
+    @property
+    def trusted(self) -> Sequence[str]:
+        return self.trust or ()
 
-@dataclass(frozen=True)
-class Outputs:
-    table: Path | None
-    report: Path | None
+    @property
+    def notation(self) -> Notation:
+        missing = tuple(self.missing or ())
+        return Notation(
+            self.separator, self.encoding, self.decimal, self.date_format, missing, self.sheet
+        )
 
-    def written(self) -> str:
-        paths = [str(path) for path in (self.table, self.report) if path]
-        return f"Wrote {' and '.join(paths)}." if paths else ""
+    def open(
+        self, data: Path, background: Path | None, model: Any, outcomes: Sequence[str] = ()
+    ) -> "InputTables":
+        """Both files with one set of columns and types: those that `model` takes, if it says."""
+        from whybox.files.read import Roles, open_tables
+
+        roles = Roles(self.ids or (), self.drop or (), self.categorical or (), outcomes)
+        return open_tables(data, background, self.notation, roles, model)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
 
-from whybox.cli.commands import app
+from whybox.cli.app import application
 from whybox.cli.text import one_line
 from whybox.core.errors import WhyboxError
 
@@ -36,6 +36,7 @@ def run(arguments: Sequence[str]) -> int:
         with _unwinding_on_stop(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X (has|does not have valid) feature names")
             warnings.showwarning = _show_warning  # type: ignore[assignment]
+            app = application()
             return app(list(arguments) or ["--help"], "whybox", standalone_mode=False) or 0
     except Exception as error:
         if os.environ.get("WHYBOX_DEBUG"):

@@ -1,30 +1,117 @@
-"""Options as the library takes them."""
+"""The methods' options, which are the fields of their settings."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
-from typing import Any
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from importlib.util import find_spec
+from inspect import Parameter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
+from whybox.cli.options import option
 from whybox.core.errors import InputError, listed
-from whybox.methods.protocol import Method
-from whybox.methods.registry import METHODS, method_of
+from whybox.methods.registry import AUTO_FOR_LOGS, METHODS, method_of
+
+if TYPE_CHECKING:
+    from whybox.methods.protocol import Method
+
+KINDS = {bool: None, float: "NUMBER", int: "N", str: "NAME"}  # with the word that help shows
 
 
-def method_with(name: str, settings: Mapping[str, Any], has_model: bool) -> Method | None:
-    """A method with the settings that are not None. Under "auto" they say which one is meant."""
-    if name not in ("auto", *METHODS):
-        raise InputError(f"--method {name} is unknown. Choose {listed(['auto', *METHODS])}.")
-    given = {setting: value for setting, value in settings.items() if value is not None}
-    if not given:
-        return method_of(name)
-    candidates = [name] if name != "auto" else METHODS if has_model else ["mashap"]
-    for candidate in candidates:
-        method: Any = method_of(candidate)
-        if given.keys() <= {each.name for each in fields(method)}:
-            return replace(method, **given)
-    flags = " with ".join(f"--{each}".replace("_", "-") for each in given)
-    flags = flags.replace("--discretize", "--no-discretize")
-    taker = "No method takes" if len(candidates) > 1 else f"The method {candidate} does not take"
-    raise InputError(f"{taker} {flags}. See which options each method has in --help.")
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    annotation: str
+    default: str  # as it is written
+    about: str  # its class's docstring
+
+    @property
+    def kind(self) -> type:
+        return next(
+            (each for each in KINDS if re.search(rf"\b{each.__name__}\b", self.annotation)), str
+        )
+
+    @property
+    def flag(self) -> str:
+        return f"--{'no-' * (self.default == 'True')}{self.name.replace('_', '-')}"
+
+    @property
+    def help(self) -> str:
+        entry = re.search(rf"^( *){self.name}: (.*(\n\1 .*)*)", self.about, re.MULTILINE)
+        words = " ".join(entry[2].split()).replace("`", "") if entry else "See its manual."
+        return words.replace("With False,", "With this,")
+
+
+class MethodOptions:
+    """What was given of `--method` and of the methods' own options."""
+
+    def __init__(self, method: str, **options: Any) -> None:
+        self.name = method
+        self.given = {key.removeprefix("method_"): v for key, v in options.items() if v is not None}
+
+    def method(self, has_model: bool) -> "Method | None":
+        """Under "auto" the options say which method is meant: the first that takes them all."""
+        name, given = self.name, self.given
+        if name not in ("auto", *METHODS):
+            raise InputError(f"--method {name} is unknown. Choose {listed(['auto', *METHODS])}.")
+        if not given:
+            return method_of(name)
+        candidates = [name] if name != "auto" else METHODS if has_model else AUTO_FOR_LOGS
+        for candidate in candidates:
+            own = {each.name: each for each in settings_of(METHODS[candidate])}
+            if given.keys() <= own.keys():
+                settings: Any = method_of(candidate)
+                off = {key: False for key in given if own[key].default == "True"}
+                return replace(settings, **given | off)
+        every = {each.name: each.flag for home in METHODS.values() for each in settings_of(home)}
+        flags = " with ".join(every[each] for each in given)
+        taker = (
+            "No method takes" if len(candidates) > 1 else f"The method {candidate} does not take"
+        )
+        raise InputError(f"{taker} {flags}. See which options each method has in --help.")
+
+
+def method_parameters() -> list[Parameter]:
+    """`--method`, and one option for each name among the settings, however many methods have it."""
+    takers: dict[str, dict[str, Setting]] = {}
+    for method, home in METHODS.items():
+        for setting in settings_of(home):
+            takers.setdefault(setting.name, {})[method] = setting
+    names = option("--method", "NAME", f"One of: auto, {', '.join(METHODS)}.")
+    made = [_parameter("method", str, names, "auto")]
+    for name, settings in takers.items():
+        first = next(iter(settings.values()))
+        text = " ".join(f"[{method}] {each.help}" for method, each in settings.items())
+        flag = option(first.flag, KINDS[first.kind], text)
+        made.append(_parameter(f"method_{name}", first.kind | None, flag, None))
+    return made
+
+
+@cache
+def settings_of(home: Any) -> list[Setting]:
+    if isinstance(home, str):
+        return list(_from_source(*home.split(":")))
+    return [Setting(f.name, str(f.type), repr(f.default), home.__doc__ or "") for f in fields(home)]
+
+
+def _from_source(module: str, name: str) -> Iterator[Setting]:
+    """Read, not imported: the methods' libraries take seconds, and a run needs those of one."""
+    spec: Any = find_spec(module)
+    body = ast.parse(Path(spec.origin).read_bytes()).body
+    found = next(node for node in body if isinstance(node, ast.ClassDef) and node.name == name)
+    for node in found.body:
+        if isinstance(node, ast.AnnAssign) and node.value:
+            written = [ast.unparse(part) for part in (node.target, node.annotation, node.value)]
+            if not written[1].startswith("ClassVar"):
+                yield Setting(*written, about=ast.get_docstring(found) or "")  # type: ignore[misc]
+
+
+def _parameter(name: str, kind: Any, flag: Any, default: Any) -> Parameter:
+    return Parameter(
+        name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, flag]
+    )
 
 
 def groups_of(given: Sequence[str]) -> dict[str, list[str]]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import pandas as pd
 from rich import box, progress
@@ -24,6 +25,13 @@ def say(text: str = "", style: str = "") -> None:
 def say_notes(notes: Iterable[str]) -> None:
     for note in notes:
         say(f"Note: {note}", "yellow")
+
+
+def say_written(*paths: Path | None) -> bool:
+    """Name the files that were written. False if there are none."""
+    if names := [str(path) for path in paths if path]:
+        say(f"Wrote {' and '.join(names)}.")
+    return bool(names)
 
 
 def show_bars(sizes: pd.Series, heading: str) -> None:

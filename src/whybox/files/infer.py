@@ -8,13 +8,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from whybox.cli import cells
-from whybox.cli.cells import BOOLEAN, INTEGER, NUMBER, TEXT
 from whybox.cli.expected import UNKNOWN, Expected
-from whybox.cli.inputs import Notation
-from whybox.cli.readers import Booleans, Levels, Lookup, Reader, Typed, holds_text
-from whybox.cli.sources import Source
 from whybox.core.errors import InputError, listed
+from whybox.files import parse
+from whybox.files.convert import Booleans, LevelFinder, Lookup, Reader, Typed, holds_text
+from whybox.files.formats import Source
+from whybox.files.notation import Notation
+from whybox.files.parse import BOOLEAN, INTEGER, NUMBER, TEXT
 
 MOST_LEVELS = 1_000_000
 
@@ -55,7 +55,7 @@ class Survey:
         if self._is_finite_set:
             self._add_spellings(values, holds_text(values.type) and not is_text)
         if is_text or (holds_text(values.type) and self.expected.kind == "number"):
-            values = cells.trimmed(values.cast(TEXT), self.notation)
+            values = parse.trimmed(values.cast(TEXT), self.notation)
             self._add_text(values.drop_null())
         self.has_missing |= values.null_count > 0
 
@@ -97,15 +97,15 @@ class Survey:
     def _add_text(self, filled: pa.Array) -> None:
         if len(filled) == 0:
             return
-        kind = cells.kind_of(filled, self.notation)
+        kind = parse.kind_of(filled, self.notation)
         self.kinds.add(kind)
         self.filled += len(filled)
         if self.expected.kind == "unknown" and not self.has_codes:
-            self.has_codes = cells.count(filled, cells.CODE) > 0
+            self.has_codes = parse.count(filled, parse.CODE) > 0
         if kind != TEXT:
             self.looks[NUMBER if kind == INTEGER else kind] += len(filled)
         elif self.expected.kind == "unknown":
-            self.looks.update({k: cells.count(filled, look) for k, look in cells.LOOKS.items()})
+            self.looks.update({k: parse.count(filled, look) for k, look in parse.LOOKS.items()})
 
     def _typed(self) -> Typed | Booleans:
         kind, dtype = self._kind(), self.dtype
@@ -135,7 +135,7 @@ class Survey:
         if len(self.kinds) == 1 and TEXT not in self.kinds:
             return next(iter(self.kinds))
         # A few bad cells must not turn a column of numbers into categories in silence.
-        mostly = (kind for kind in cells.LOOKS if 2 * self.looks[kind] > self.filled)
+        mostly = (kind for kind in parse.LOOKS if 2 * self.looks[kind] > self.filled)
         return TEXT if self.declared else next(mostly, TEXT)
 
     def _own_levels(self) -> Lookup:
@@ -149,7 +149,7 @@ class Survey:
         return Lookup(spellings, pd.Categorical.from_codes(codes.to_numpy(), dtype=dtype))
 
     def _model_levels(self) -> Lookup:
-        levels = Levels(self.expected.levels)
+        levels = LevelFinder(self.expected.levels)
         meanings = {cell: self._meaning(cell, levels) for cell in self.spellings}
         known = set(levels.present)
         unseen = [m for m in dict.fromkeys(meanings.values()) if m not in known and not pd.isna(m)]
@@ -167,12 +167,12 @@ class Survey:
             values = values.astype(pd.CategoricalDtype(levels.present + unseen))
         return Lookup(pa.array(list(meanings), TEXT), values.array)
 
-    def _meaning(self, cell: str | None, levels: Levels) -> Any:
+    def _meaning(self, cell: str | None, levels: LevelFinder) -> Any:
         if cell is None:
             return levels.missing
         if cell in levels.exact or (self.spellings[cell] and levels.are_text):
             return levels.exact.get(cell, cell)
-        if cell.strip() in cells.MISSING + self.notation.missing:
+        if cell.strip() in parse.MISSING + self.notation.missing:
             return levels.missing
         if (level := levels.like(cell)) is not None:
             return level

@@ -1,52 +1,17 @@
-"""Files of rows, read a part at a time."""
+"""Parquet, as one file or a folder."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from whybox.cli.grids import open_csv, open_workbook
-from whybox.cli.inputs import Notation
 from whybox.core.errors import InputError, listed
 
 PARQUET = (".parquet", ".pq")
-TEXT = (".csv", ".tsv", ".txt")
-
-
-class Source(Protocol):
-    path: Path
-    schema: pa.Schema
-    is_text: bool  # whether the cells are text, whatever they mean
-    index: list[str]  # the columns that hold a pandas index
-    rows: int
-    notes: list[str]
-
-    @property
-    def dtypes(self) -> Mapping[str, Any]:
-        """The pandas dtypes that the file records."""
-
-    def tables(self, columns: Sequence[str], size: int) -> Iterator[pa.Table]:
-        """All the rows, in order, in tables of at most `size`."""
-
-
-def open_source(path: Path, notation: Notation) -> Source:
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the path.")
-    name = path.name.lower()
-    if path.is_dir() or name.endswith(PARQUET):
-        return Parquet(path)
-    if path.is_file() and name.endswith(".xlsx"):
-        return open_workbook(path, notation)
-    if path.is_file() and name.removesuffix(".gz").endswith(TEXT):
-        return open_csv(path, notation)
-    raise InputError(
-        f"The format of {path} is unknown. Give a .csv, .tsv, .xlsx or .parquet file, "
-        "or a folder of Parquet."
-    )
 
 
 class Parquet:
@@ -91,7 +56,7 @@ def _reading(path: Path) -> Iterator[pq.ParquetFile]:
 
 
 def _partitions(folder: Path) -> dict[Path, dict[str, Any]]:
-    import pyarrow.dataset as ds
+    import pyarrow.tables as ds
 
     def numbered(file: Path) -> list[Any]:  # part.2 comes before part.10
         return [int(s) if s.isdecimal() else s for s in re.split(r"(\d+)", str(file))]
@@ -106,10 +71,10 @@ def _partitions(folder: Path) -> dict[Path, dict[str, Any]]:
     if not files:
         raise InputError(f"The folder {folder} holds no .parquet file. Name a file instead.")
     with _reading(files[0]):
-        dataset = ds.dataset(files, partitioning="hive", partition_base_dir=str(folder))
+        tables = ds.tables(files, partitioning="hive", partition_base_dir=str(folder))
     return {
         file: ds.get_partition_keys(fragment.partition_expression)
-        for file, fragment in zip(files, dataset.get_fragments(), strict=True)
+        for file, fragment in zip(files, tables.get_fragments(), strict=True)
     }
 
 

@@ -6,19 +6,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from whybox.cli import cells
 from whybox.cli.expected import UNKNOWN, expected_by, width_of
-from whybox.cli.inputs import Inputs, Notation
-from whybox.cli.readers import Reader, holds_text
-from whybox.cli.sources import Source, open_source
-from whybox.cli.survey import Survey
 from whybox.core.errors import InputError, listed
+from whybox.files import parse
+from whybox.files.convert import Reader, holds_text
+from whybox.files.formats import Source, open_source
+from whybox.files.infer import Survey
+from whybox.files.notation import Notation
 from whybox.models.adapter import input_names
 
 CHUNK_CELLS = 2**22
@@ -26,7 +27,17 @@ MOST_HELD_CELLS = 32_000_000
 
 
 @dataclass(frozen=True)
-class Rows:
+class Roles:
+    """The columns that the user has named, by what they are for."""
+
+    ids: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    outcomes: Sequence[str] = ()  # logged predictions, or true labels
+
+
+@dataclass(frozen=True)
+class FileRows:
     """One file's rows."""
 
     source: Source
@@ -82,7 +93,7 @@ class Rows:
         try:
             array = read(values)
         except pa.ArrowInvalid as error:
-            place = cells.first_failure(values, read)
+            place = parse.first_failure(values, read)
             raise InputError(
                 f"Row {index[place] + 1:,} of {self.source.path} has {values[place].as_py()!r} in "
                 f"column {name!r}, {_remedy(reader.kind)}."
@@ -98,25 +109,26 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Dataset:
-    data: Rows
-    background: Rows | None
+class InputTables:
+    data: FileRows
+    background: FileRows | None
     features: list[str]
     outcomes: list[str]
     categorical: list[str]
     notes: list[str]
 
 
-def open_dataset(inputs: Inputs, model: Any) -> Dataset:
+def open_tables(
+    data: Path, background: Path | None, notation: Notation, roles: Roles, model: Any
+) -> InputTables:
     """Choose the columns, then read the files through once to settle each one's type."""
-    notation, background = inputs.notation, inputs.background
-    source = open_source(inputs.data, notation)
+    source = open_source(data, notation)
     named = partial(_named, source)
-    ids = named(inputs.ids, "--id") or source.index
-    outcomes = named(inputs.outcomes, "The command")
-    unwanted = [*ids, *outcomes, *source.index, *named(inputs.drop, "--drop")]
+    ids = named(roles.ids, "--id") or source.index
+    outcomes = named(roles.outcomes, "The command")
+    unwanted = [*ids, *outcomes, *source.index, *named(roles.drop, "--drop")]
     features = _features(source, model, unwanted)
-    declared = named(inputs.categorical, "--categorical")
+    declared = named(roles.categorical, "--categorical")
     columns = features | {name: name for name in (*outcomes, *ids)}
     categorical = [name for name, own in features.items() if own in declared]
     wordy = partial(_wordy, source, features, categorical, notation)
@@ -135,9 +147,9 @@ def open_dataset(inputs: Inputs, model: Any) -> Dataset:
     notes += [note for survey in surveys.values() for note in survey.notes]
     if left := [n for n in source.schema.names if n not in {*unwanted, *features.values()}]:
         notes.insert(0, f"Left out {listed(left)}, which the model does not take.")
-    reference = None if background is None else Rows(*files[0], readers, ())
-    rows = Rows(source, columns, readers, ids)
-    return Dataset(rows, reference, list(features), outcomes, categorical, notes)
+    reference = None if background is None else FileRows(*files[0], readers, ())
+    rows = FileRows(source, columns, readers, ids)
+    return InputTables(rows, reference, list(features), outcomes, categorical, notes)
 
 
 def find_columns(source: Source, wanted: Sequence[str], asker: str) -> list[str]:
@@ -212,8 +224,8 @@ def _wordy(
     for name, values in zip(features, head.columns, strict=True) if head else ():
         if not holds_text(values.type):
             continue
-        filled = cells.trimmed(values.combine_chunks().cast(cells.TEXT), notation).drop_null()
-        numbers = cells.count(filled, rf"{cells.LOOKS[cells.NUMBER]}|(?i:^(true|false)$)")
+        filled = parse.trimmed(values.combine_chunks().cast(parse.TEXT), notation).drop_null()
+        numbers = parse.count(filled, rf"{parse.LOOKS[parse.NUMBER]}|(?i:^(true|false)$)")
         if not source.is_text or 2 * numbers < len(filled):
             found.add(name)
     return found
@@ -230,7 +242,7 @@ def _settle(
     readers = {name: survey.reader() for name, survey in surveys.items()}
     for source, columns in files:  # a bad cell is reported now, not after hours of work
         doubtful = {n: own for n, own in columns.items() if surveys[n].may_fail(readers[n])}
-        for _ in Rows(source, doubtful, readers, ()).chunks() if doubtful else ():
+        for _ in FileRows(source, doubtful, readers, ()).chunks() if doubtful else ():
             pass
     return readers
 
@@ -250,7 +262,7 @@ def _remedy(kind: pa.DataType) -> str:
             "which is not a date such as 2024-01-31. Mend it, or pass --date-format "
             "(such as '%d/%m/%Y') or --categorical (for a column of labels)"
         )
-    if kind == cells.BOOLEAN:
+    if kind == parse.BOOLEAN:
         return "which is neither true nor false. Mend it, or name it with --missing"
     return (
         "which is not a plain number. Mend it, or pass --decimal (for 1,5 or 1,234.5), "

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from whybox.cli import cells
-from whybox.cli.inputs import Notation
+from whybox.files import parse
+from whybox.files.notation import Notation
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,10 @@ class Typed:
 
     def to_arrow(self, values: pa.Array, is_text: bool) -> pa.Array:
         if holds_text(values.type) and not holds_text(self.kind):
-            text = cells.trimmed(values.cast(cells.TEXT), self.notation)
-            return cells.parse(text, self.kind, self.notation)
+            text = parse.trimmed(values.cast(parse.TEXT), self.notation)
+            return parse.as_kind(text, self.kind, self.notation)
         if is_text:
-            values = cells.without_missing(values, ("", *self.notation.missing))
+            values = parse.without_missing(values, ("", *self.notation.missing))
             if self.tidy:
                 values = pc.utf8_normalize(pc.utf8_trim_whitespace(values), "NFC")
         return values.cast(self.kind, safe=not pa.types.is_floating(self.kind))
@@ -47,11 +47,11 @@ class Booleans:
     """True and false as 1 and 0, where a model of numbers meets missing ones."""
 
     notation: Notation
-    kind = cells.BOOLEAN
+    kind = parse.BOOLEAN
 
     def read(self, values: pa.Array, is_text: bool) -> Any:
         flags = Typed(self.kind, self.notation).to_arrow(values, is_text)
-        return flags.cast(cells.NUMBER).to_numpy(zero_copy_only=False)
+        return flags.cast(parse.NUMBER).to_numpy(zero_copy_only=False)
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,10 @@ class Lookup:
 
     spellings: pa.Array  # null among them, if any value is
     meanings: Any  # a pandas array, one for each spelling
-    kind = cells.TEXT
+    kind = parse.TEXT
 
     def read(self, values: pa.Array, is_text: bool) -> Any:
-        places = pc.index_in(values.cast(cells.TEXT), self.spellings)
+        places = pc.index_in(values.cast(parse.TEXT), self.spellings)
         return self.meanings.take(places.to_numpy())
 
 
@@ -75,7 +75,7 @@ def holds_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-class Levels:
+class LevelFinder:
     """Finds the level of a model's that a cell stands for."""
 
     def __init__(self, levels: Sequence[Any]) -> None:

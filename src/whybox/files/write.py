@@ -12,10 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from whybox.cli.inputs import Outputs
-from whybox.cli.sources import PARQUET
 from whybox.core.errors import InputError
 from whybox.core.files import atomic
+from whybox.files.formats.parquet import PARQUET
 from whybox.results.explanation import Explanation
 from whybox.results.storage import PREFIX, saving, to_columns
 
@@ -27,9 +26,10 @@ SIGNED_NUMBER = r"^[-+]\d+(\.\d+)?$"
 Append = Callable[[pa.Table], None]
 
 
-def check_outputs(outputs: Outputs, inputs: Iterable[Path | str | None]) -> None:
+def check_outputs(
+    out: Path | None, report: Path | None, inputs: Iterable[Path | str | None]
+) -> None:
     """Refuse, before any work, what could not be written or would destroy an input."""
-    out, report = outputs.table, outputs.report
     if out and out.suffix.lower() not in (*PARQUET, *SEPARATORS, ".xlsx"):
         raise InputError(
             f"The format of {out} is unknown. End it in .parquet, .csv, .tsv or .xlsx."
@@ -160,7 +160,7 @@ def _workbook(draft: Path, path: Path) -> Iterator[Append]:
             sheet.append(list(map(cell, table.column_names)))
         rows += len(table)
         for batch in table.to_batches(1024):
-            for row in zip(*(column.to_pylist() for column in batch.targets), strict=True):
+            for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
                 sheet.append(list(map(cell, row)))
 
     with ExitStack() as on_failure:

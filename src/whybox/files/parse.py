@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from whybox.cli.inputs import Notation
+from whybox.files.notation import Notation
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None")
 BOOLEAN, INTEGER, NUMBER, TEXT = pa.bool_(), pa.int64(), pa.float64(), pa.string()
@@ -28,7 +28,7 @@ def trimmed(cells: pa.Array, notation: Notation) -> pa.Array:
     return without_missing(pc.utf8_trim_whitespace(cells), MISSING + notation.missing)
 
 
-def parse(cells: pa.Array, kind: pa.DataType, notation: Notation) -> pa.Array:
+def as_kind(cells: pa.Array, kind: pa.DataType, notation: Notation) -> pa.Array:
     """Trimmed cells as `kind`. Raises ArrowInvalid if one of them is no such thing."""
     if pa.types.is_temporal(kind):
         return _dates(cells, kind, notation.date_format)
@@ -68,7 +68,7 @@ def first_failure(cells: pa.Array, read: Callable[[pa.Array], object]) -> int:
 
 def _parses(cells: pa.Array, kind: pa.DataType, notation: Notation) -> bool:
     try:
-        parse(cells, kind, notation)
+        as_kind(cells, kind, notation)
     except pa.ArrowInvalid:
         return False
     return True
