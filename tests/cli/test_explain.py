@@ -226,7 +226,7 @@ def test_bad_models(whybox, numbers, body, message):
         (f"{TREES} -o out.json", "End it in"),
         (f"{TREES} -o none/out.csv", "missing or read-only"),
         (f"{TREES} --method lime --budget 5", "lime does not take --budget"),
-        (f"{TREES} --budget 2", "--budget 2 is too small"),
+        (f"{TREES} --background rows.csv --budget 2", "--budget 2 is too small"),
         (f"{TREES} --output odds", "--output 'odds' is unknown"),
         (f"{TREES} --groups age", "size=width,height"),
         (f"{TREES} --reasons 2", "with -o"),

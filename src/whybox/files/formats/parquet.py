@@ -56,7 +56,7 @@ def _reading(path: Path) -> Iterator[pq.ParquetFile]:
 
 
 def _partitions(folder: Path) -> dict[Path, dict[str, Any]]:
-    import pyarrow.tables as ds
+    import pyarrow.dataset as ds
 
     def numbered(file: Path) -> list[Any]:  # part.2 comes before part.10
         return [int(s) if s.isdecimal() else s for s in re.split(r"(\d+)", str(file))]
@@ -71,10 +71,10 @@ def _partitions(folder: Path) -> dict[Path, dict[str, Any]]:
     if not files:
         raise InputError(f"The folder {folder} holds no .parquet file. Name a file instead.")
     with _reading(files[0]):
-        tables = ds.tables(files, partitioning="hive", partition_base_dir=str(folder))
+        dataset = ds.dataset(files, partitioning="hive", partition_base_dir=str(folder))
     return {
         file: ds.get_partition_keys(fragment.partition_expression)
-        for file, fragment in zip(files, tables.get_fragments(), strict=True)
+        for file, fragment in zip(files, dataset.get_fragments(), strict=True)
     }
 
 
