@@ -8,8 +8,9 @@ import pandas as pd
 
 from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import InputError, ModelError, listed
+from whybox.core.scale import CLIP, Scale
 
-CLIP = 1e-6  # probabilities are kept this far from 0 and 1 when they become log-odds
+__all__ = ["CLIP"]
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Outputs:
 
     def opposite(self, scores: Floats) -> Floats:
         """A binary model's scores for its negative class."""
-        return 1 - scores if self.scale in ("probability", "prediction") else -scores
+        return Scale(self.scale).opposite(scores)
 
 
 def as_scores(returned: Any, rows: int) -> Floats:
@@ -119,7 +120,4 @@ def to_scale(scores: Floats, outputs: Outputs) -> Floats:
             f"The model gave {scores.shape[1]} scores a row, after {outputs.width} at first. "
             "Have it return the same outputs for every batch."
         )
-    if not outputs.clipped:
-        return scores
-    scores = scores.clip(CLIP, 1 - CLIP)
-    return np.log(scores / (1 - scores))
+    return Scale.LOG_ODDS.link(scores) if outputs.clipped else scores

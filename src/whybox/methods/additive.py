@@ -7,9 +7,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from whybox.core.arrays import Floats, Ints
+from whybox.core.errors import UnsupportedModelError
+from whybox.core.table import Table
 from whybox.methods.protocol import SHAPLEY_MEANING, SHAPLEY_POWER, Attribution, Batch, Problem
-from whybox.models.additive.model import Additive
+from whybox.models.additive import TermGame, all_terms
+from whybox.models.reading import read
 from whybox.results.record import Declaration
+
+PROBE_ROWS = 64
+ROUNDING = 1e-5  # of the terms' sizes: many models compute in single precision
 
 
 @dataclass(frozen=True)
@@ -22,36 +28,79 @@ class ClosedForm:
         SHAPLEY_MEANING,
         "shapley",
         adds_up=True,
+        takes_weights=True,
         translucency="reads the model's terms",
         portability="additive models",
         expressive_power=SHAPLEY_POWER,
     )
 
     def fit(self, problem: Problem) -> "FittedTerms":
-        additive = Additive.of(problem.score, problem.background, problem.players)
-        return FittedTerms(additive, additive.mean_terms(problem.background))
+        return FittedTerms.of(problem, centred=True)
 
 
 @dataclass(frozen=True, eq=False)
 class FittedTerms:
-    additive: Additive
-    centre: Floats  # (players, outputs): moved from the terms to the base value
+    game: TermGame
+    name: str  # of the model's class
     exact: bool = True
     diagnostics: Mapping[str, float] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, problem: Problem, centred: bool) -> "FittedTerms":
+        model, background, players = problem.model, problem.background, problem.players
+        form, name = read(model, background, players), type(model.final).__name__
+        if (terms := all_terms(form)) is None:
+            raise _refusal(name, "some of its trees split on more than one feature")
+        if form.link is not None:
+            raise _refusal(name, f"only its own margin is a sum of terms, not its {model.output}")
+        game = TermGame.of(terms, model, background, problem.weights, players)
+        fitted = cls(game if centred else replace(game, centre=0 * game.centre), name)
+        fitted._probe(problem, background[:: -(-len(background) // PROBE_ROWS)])
+        return fitted
+
     @property
     def batch_rows(self) -> int:
-        return self.additive.batch_rows
+        return self.game.batch_rows
 
     def explain(self, batch: Batch) -> Attribution:
         return self.attribute(batch, batch.targets)
 
     def attribute(self, batch: Batch, columns: Ints) -> Attribution:
         """The values of the (rows, targets) outputs in `columns`."""
-        values = self.additive.terms(batch.inputs, batch.scores) - self.centre
+        values, base_values = self.game.values(batch.rows, batch.inputs), self.game.base_values
+        self._check(values, base_values, batch.scores)
         if values.shape[-1] > 1:
             values = np.take_along_axis(values, columns[:, None], axis=2)
-        return Attribution(values, (self.additive.base + self.centre.sum(0))[columns])
+        return Attribution(values, base_values[columns])
+
+    def _check(self, terms: Floats, base: Floats, scores: Floats) -> None:
+        """Refuse terms that do not add up to the model's own scores."""
+        gaps = np.abs(np.einsum("rpo->ro", terms) + base - scores).max(1)
+        suspect = ~(gaps <= ROUNDING * np.abs(scores).max(1))  # few: where large terms cancel
+        constants = np.abs(self.game.terms.base).sum() + np.abs(self.game.centre).sum()
+        if not (gaps[suspect] <= ROUNDING * (np.abs(terms[suspect]).sum((1, 2)) + constants)).all():
+            raise _refusal(self.name, f"its terms miss its scores by {gaps.max():.3g}", depth=1)
+
+    def _probe(self, problem: Problem, sample: Table) -> None:
+        """On rows that mix two others, each term must be that of the row it came from."""
+        players, terms, transform = problem.players, self.game.terms, problem.model.transform
+        keep = np.random.default_rng(0).random((len(sample), len(players))) < 0.5
+        mixed = np.where(keep[:, players.of_column], sample.matrix, sample.matrix[::-1])
+        found = terms.encode(transform(sample.schema.decode(mixed)))
+        self._check(found, terms.base, problem.score(mixed))
+        whole = terms.encode(transform(sample.native()))[:, : len(players)]
+        expected = np.where(keep[..., None], whole, whole[::-1])
+        slack = ROUNDING * np.abs(whole).max()
+        if not np.allclose(found[:, : len(players)], expected, ROUNDING, slack):
+            raise _refusal(self.name, "one feature's term changes with other features", depth=1)
+
+
+def _refusal(name: str, reason: str, depth: int = 0) -> UnsupportedModelError:
+    return UnsupportedModelError(
+        f"This {name} cannot be read as additive: {reason}. "
+        "whybox.explain with method='auto' takes any model.",
+        depth,
+    )
 
 
 @dataclass(frozen=True)
@@ -74,12 +123,8 @@ class GroundTruth:
         )
 
     def fit(self, problem: Problem) -> FittedTerms:
-        additive = Additive.of(problem.score, problem.background, problem.players)
-        centre: Floats = np.zeros((len(problem.players), problem.outputs.width))
-        if self.centred:
-            centre = additive.mean_terms(problem.background)
         multiclass = len(problem.outputs.classes or ()) > 2
-        return (_AgainstRunnerUp if multiclass else FittedTerms)(additive, centre)
+        return (_AgainstRunnerUp if multiclass else FittedTerms).of(problem, self.centred)
 
 
 class _AgainstRunnerUp(FittedTerms):

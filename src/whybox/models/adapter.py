@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from whybox.core.arrays import Floats
-from whybox.core.containers import kinds_of, library_of
 from whybox.core.errors import InputError, ModelError, WhyboxError, cause_of, listed
 from whybox.core.outputs import Outputs, as_scores, infer_outputs, to_scale
 from whybox.core.table import Schema, Table
-from whybox.models.libraries import Call, classes_of, fitted_names, offer_of
+from whybox.models.calls import Call, classes_of
+from whybox.models.libraries import hook
 from whybox.models.pipeline import first_step
+from whybox.models.wrappers import transformed, unwrap
 
-PREDICTORS = ("predict", "predict_proba", "decision_function")
 PROBE_ROWS = 8
 BATCH_ROWS = 2**16
 BATCH_CELLS = 2**22
@@ -37,17 +37,17 @@ class Model:
         cls, model: Any, sample: Table, output: str = "auto", batch_size: int | None = None
     ) -> "Model":
         """Adapt `model`, trying it on the first rows of `sample`."""
-        steps, final = _unwrap(model)
+        steps, final = unwrap(model)
         sample = sample[: min(PROBE_ROWS, batch_size or PROBE_ROWS)]
         with _calling():
-            inputs = _transform(steps, sample.native())
-            offer, asked = offer_of(final, inputs)
-            if offer.calls:
-                scale, source = _choose_scale(output, list(offer.calls))
-                call = offer.calls[source]
+            inputs = transformed(steps, sample.native())
+            calls = hook(final, "calls")(final, inputs)
+            if calls.by_scale:
+                scale, source = _choose_scale(output, list(calls.by_scale))
+                call = calls.by_scale[source]
                 width = as_scores(call(inputs), len(sample)).shape[1]
-                width = 1 if offer.classes and len(offer.classes) == 2 else width
-                outputs = Outputs(scale, offer.classes, width, clipped=scale != source)
+                width = 1 if calls.classes and len(calls.classes) == 2 else width
+                outputs = Outputs(scale, calls.classes, width, clipped=scale != source)
             elif callable(final):
                 call = final
                 classes = classes_of(getattr(final, "__self__", None))
@@ -57,7 +57,7 @@ class Model:
                     f"A {type(final).__name__} is not a model. "
                     "Give a fitted estimator, pipeline or booster, or a function of a table."
                 )
-        return cls(steps, final, call, outputs, asked + len(sample), batch_size)
+        return cls(steps, final, call, outputs, calls.probed + len(sample), batch_size)
 
     @property
     def output(self) -> str:
@@ -66,7 +66,7 @@ class Model:
     def transform(self, native: Any) -> Any:
         """The caller's rows as the final estimator sees them."""
         with _calling():
-            return _transform(self.steps, native)
+            return transformed(self.steps, native)
 
     def score_inputs(self, inputs: Any) -> Floats:
         """(rows, outputs.width) scores of transformed rows."""
@@ -100,40 +100,14 @@ class Scorer:
 
 def input_names(model: Any) -> list[Hashable] | None:
     """The columns that a model, or the owner of a bound method, was fitted on."""
-    steps, final = _unwrap(getattr(model, "__self__", model))
+    steps, final = unwrap(getattr(model, "__self__", model))
     first = first_step(steps)
-    return fitted_names(final if first is None else first)
-
-
-def _unwrap(model: Any) -> tuple[tuple[Any, ...], Any]:
-    """Look through pipelines, searches and frozen estimators, which only pass calls on."""
-    if "sklearn" not in library_of(model) or _predicts_its_own_way(model):
-        return (), model
-    kinds = kinds_of(model)
-    if "FrozenEstimator" in kinds:
-        return _unwrap(model.estimator)
-    if "BaseSearchCV" in kinds and hasattr(model, "best_estimator_"):
-        return _unwrap(model.best_estimator_)
-    if "Pipeline" not in kinds:
-        return (), model
-    *before, last = (step for _, step in model.steps)
-    inner, final = _unwrap(last)
-    # "passthrough" and resamplers do nothing at prediction time.
-    return (*(step for step in before if hasattr(step, "transform")), *inner), final
-
-
-def _predicts_its_own_way(model: Any) -> bool:
-    return any(
-        vars(cls).keys() & PREDICTORS
-        for cls in type(model).__mro__
-        if not cls.__module__.startswith(("sklearn.", "imblearn."))
-    )
-
-
-def _transform(steps: tuple[Any, ...], native: Any) -> Any:
-    for step in steps:
-        native = step.transform(native)
-    return native
+    first = final if first is None else first
+    names = hook(first, "names")(first)
+    # Some libraries number the columns of an array.
+    if names is None or all(name in (f"Column_{j}", str(j)) for j, name in enumerate(names)):
+        return None
+    return [str(name) for name in names]
 
 
 def _choose_scale(output: str, offered: list[str]) -> tuple[str, str]:

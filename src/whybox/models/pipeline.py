@@ -11,6 +11,7 @@ import numpy as np
 
 from whybox.core.arrays import Ints
 from whybox.core.errors import UnsupportedModelError
+from whybox.models.sources import Sources
 
 
 def column_sources(steps: Sequence[Any], names: Sequence[str]) -> Ints:
@@ -19,6 +20,11 @@ def column_sources(steps: Sequence[Any], names: Sequence[str]) -> Ints:
     `names` are the table's columns in the order in which the steps were fitted on them.
     """
     return _through(steps, np.arange(len(names)))
+
+
+def through(steps: Sequence[Any], sources: Sources, inputs: Any) -> Sources:
+    """The sources of what the fitted `steps` output, given those of their `inputs`."""
+    return sources[_through(steps, np.arange(sources.shape[0]))]
 
 
 def first_step(steps: Sequence[Any]) -> Any:

@@ -13,7 +13,7 @@ from tests.models.readers.checks import FLOAT32, FLOAT64, assert_exact, categori
 from whybox.core.errors import UnsupportedModelError
 from whybox.core.table import Table
 from whybox.models.adapter import Model
-from whybox.models.readers import catboost as catboost_reader
+from whybox.models.libraries.catboost import trees as catboost_reader
 from whybox.models.readers import read
 from whybox.trees.game import TreeGame
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whybox.core.arrays import Bools, Floats, Ints
-from whybox.models.libraries import LOG_LINKS
-from whybox.models.readers.encoding import (
+from whybox.models.boosting import LOG_LINKS, booster_links
+from whybox.models.encoding import (
     Levels,
     as_table,
     category_columns,
@@ -19,12 +19,12 @@ from whybox.models.readers.encoding import (
     level_codes,
     numbers,
 )
-from whybox.models.readers.parsed import (
+from whybox.models.form import refusal
+from whybox.models.links import Link
+from whybox.models.parsed import (
     Nodes,
     Parsed,
-    booster_scales,
     places_within,
-    refusal,
     set_bits,
 )
 
@@ -78,8 +78,8 @@ def parse(final: Any) -> Parsed:
         zero_is_missing=_zero_is_missing(splits, n_features),
         exact_kinds="f" if final is booster else "fO",  # the estimators convert objects first
     )
-    scales = _scales("".join(fields["objective"][:1]))  # a custom objective leaves no line
-    return Parsed(nodes, np.arange(trees) % outputs, np.zeros(outputs), n_features, encoder, scales)
+    links = _links("".join(fields["objective"][:1]))  # a custom objective leaves no line
+    return Parsed(nodes, np.arange(trees) % outputs, np.zeros(outputs), n_features, encoder, links)
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,6 +200,6 @@ def _zero_is_missing(splits: _Splits, n_features: int) -> Bools:
     return zero
 
 
-def _scales(objective: str) -> tuple[str, ...]:
+def _links(objective: str) -> dict[str, Link | None]:
     linked = objective.startswith(("binary", "multiclass", "cross_entropy")) or "sqrt" in objective
-    return booster_scales(linked or bool(LOG_LINKS.search(objective)))
+    return booster_links(linked or bool(LOG_LINKS.search(objective)), objective)

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from whybox.core.arrays import Floats, Ints
-from whybox.models.libraries import LOG_LINKS, classes_of
-from whybox.models.readers.encoding import as_table, numbers
-from whybox.models.readers.parsed import (
+from whybox.models.boosting import LOG_LINKS, booster_links
+from whybox.models.calls import classes_of
+from whybox.models.encoding import as_table, numbers
+from whybox.models.form import refusal
+from whybox.models.parsed import (
     Nodes,
     Parsed,
-    booster_scales,
     places_within,
-    refusal,
     starts,
 )
 
@@ -61,9 +61,9 @@ def parse(final: Any) -> Parsed:
     # A sum of models has no parameters.
     loss = dump["model_info"].get("params", {}).get("loss_function", {}).get("type", "")
     linked = classes_of(final) or LOG_LINKS.search(loss) or loss in ("Logloss", "CrossEntropy")
-    scales = booster_scales(bool(linked))
+    links = booster_links(bool(linked), loss)
     n_features = len(final.feature_names_)
-    return Parsed(nodes, np.zeros_like(nodes.sizes), base, n_features, encoder, scales)
+    return Parsed(nodes, np.zeros_like(nodes.sizes), base, n_features, encoder, links)
 
 
 def _export(model: Any, pool: Any = None) -> Json:

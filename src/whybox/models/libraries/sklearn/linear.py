@@ -1,22 +1,10 @@
 """Linear models and GLMs: the term of column j is wⱼ xⱼ, on the scale of the linear predictor."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from whybox.core.arrays import Floats
-from whybox.models.additive.protocol import Owners, as_matrix, stacked
-
-
-@dataclass(frozen=True, eq=False)
-class Linear:
-    weights: Floats  # (outputs, inputs)
-    intercept: Floats  # (outputs,)
-
-    def by_player(self, inputs: Any, owners: Owners) -> Floats:
-        matrix = as_matrix(inputs)
-        return stacked([owners.total(matrix * weights) for weights in self.weights])
+from whybox.models.terms import Linear, as_matrix
 
 
 def read_linear(final: Any) -> Linear | None:

@@ -10,13 +10,13 @@ import pandas as pd
 
 from whybox.core.arrays import Floats, Ints
 from whybox.core.containers import kinds_of
-from whybox.models.readers.encoding import Coder, as_table, numbers
-from whybox.models.readers.parsed import (
+from whybox.models.boosting import booster_links
+from whybox.models.encoding import Coder, as_table, numbers
+from whybox.models.form import refusal
+from whybox.models.parsed import (
     Nodes,
     Parsed,
-    booster_scales,
     places_within,
-    refusal,
     set_bits,
     starts,
 )
@@ -72,9 +72,7 @@ def parse(final: Any) -> Parsed:
         return _gradient_boosting(final)
     if "BaseHistGradientBoosting" in kinds:
         return _histogram_boosting(final)
-    if "CalibratedClassifierCV" in kinds:
-        raise refusal("CalibratedClassifierCV bends the scores of the model within it")
-    raise refusal(f"{type(final).__name__} is not a tree model that whybox knows")
+    raise refusal(f"{type(final).__name__} is not a model whose structure whybox knows", depth=0)
 
 
 def _forest(final: Any, trees: Sequence[Any]) -> Parsed:
@@ -83,9 +81,9 @@ def _forest(final: Any, trees: Sequence[Any]) -> Parsed:
         raise refusal("This classifier has several targets")
     nodes = _nodes(trees, 1 / len(trees))
     base = np.zeros(nodes.value.shape[1])
-    scales = ("probability" if classifies else "prediction",)
+    links = {"probability" if classifies else "prediction": None}
     encoder = SklearnEncoder.of(final, np.float32)
-    return Parsed(nodes, np.zeros(len(trees), int), base, final.n_features_in_, encoder, scales)
+    return Parsed(nodes, np.zeros(len(trees), int), base, final.n_features_in_, encoder, links)
 
 
 def _gradient_boosting(final: Any) -> Parsed:
@@ -97,9 +95,9 @@ def _gradient_boosting(final: Any) -> Parsed:
     trees = final.estimators_.ravel()
     nodes = _nodes(trees, final.learning_rate)
     first_output = np.arange(len(trees)) % len(base)
-    scales = booster_scales(hasattr(final, "classes_"))
+    links = booster_links(hasattr(final, "classes_"))
     encoder = SklearnEncoder.of(final, np.float32)
-    return Parsed(nodes, first_output, base, final.n_features_in_, encoder, scales)
+    return Parsed(nodes, first_output, base, final.n_features_in_, encoder, links)
 
 
 def _nodes(trees: Sequence[Any], weight: float) -> Nodes:
@@ -157,12 +155,12 @@ def _histogram_boosting(final: Any) -> Parsed:
     trees = [tree for iteration in final._predictors for tree in iteration]
     base = final._baseline_prediction.ravel()
     first_output = np.arange(len(trees)) % len(base)
-    scales = booster_scales(type(final._loss.link).__name__ != "IdentityLink")
+    links = booster_links(type(final._loss.link).__name__ != "IdentityLink", str(final.loss))
     encoder = SklearnEncoder.of(final, np.float64)
     # The trees number the columns as the model's encoder leaves them: categories first.
     others = np.delete(np.arange(final.n_features_in_), encoder.category_columns)
     nodes = _histogram_nodes(trees, np.concatenate([encoder.category_columns, others]))
-    return Parsed(nodes, first_output, base, final.n_features_in_, encoder, scales)
+    return Parsed(nodes, first_output, base, final.n_features_in_, encoder, links)
 
 
 def _histogram_nodes(trees: Sequence[Any], columns: Ints) -> Nodes:

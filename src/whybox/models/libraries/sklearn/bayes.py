@@ -7,19 +7,18 @@ import numpy as np
 
 from whybox.core.arrays import Floats
 from whybox.core.containers import kinds_of
-from whybox.models.additive.linear import Linear
-from whybox.models.additive.protocol import ColumnTerms, Owners, as_matrix, stacked
+from whybox.models.terms import ColumnTerms, Linear, Owners, as_matrix, by_output
 
 
 @dataclass(frozen=True, eq=False)
-class Gaussian:
+class Normal:
     means: Floats  # (classes, inputs)
     variances: Floats  # (classes, inputs)
     intercept: Floats
 
-    def by_player(self, inputs: Any, owners: Owners) -> Floats:
+    def summed(self, inputs: Any, owners: Owners) -> Floats:
         matrix = as_matrix(inputs)
-        return stacked(
+        return by_output(
             [
                 owners.total((matrix - mean) ** 2 / (-2 * var) - np.log(2 * np.pi * var) / 2)
                 for mean, var in zip(self.means, self.variances, strict=True)
@@ -33,13 +32,13 @@ class Bernoulli:
     threshold: float | None
     intercept: Floats
 
-    def by_player(self, inputs: Any, owners: Owners) -> Floats:
+    def summed(self, inputs: Any, owners: Owners) -> Floats:
         matrix = as_matrix(inputs)
         present = matrix if self.threshold is None else matrix > self.threshold
         # Every column's "absent" term, then a change where it is present: zeros stay implicit.
         log_absent = np.log(1 - np.exp(self.log_present))
         changes = Linear(self.log_present - log_absent, self.intercept)
-        return changes.by_player(present, owners) + owners.total(log_absent).T
+        return changes.summed(present, owners) + owners.total(log_absent).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,18 +46,18 @@ class Categorical:
     tables: list[Floats]  # for each input, (classes, levels)
     intercept: Floats
 
-    def by_player(self, inputs: Any, owners: Owners) -> Floats:
+    def summed(self, inputs: Any, owners: Owners) -> Floats:
         codes = as_matrix(inputs).astype(np.intp).T
         by_input = np.stack(  # (classes, rows, inputs)
             [table[:, column] for table, column in zip(self.tables, codes, strict=True)], axis=-1
         )
-        return stacked([owners.total(terms) for terms in by_input])
+        return by_output([owners.total(terms) for terms in by_input])
 
 
 def read_bayes(final: Any) -> ColumnTerms | None:
     kinds = kinds_of(final)
     if "GaussianNB" in kinds:
-        return Gaussian(final.theta_, final.var_, np.log(final.class_prior_))
+        return Normal(final.theta_, final.var_, np.log(final.class_prior_))
     if "BernoulliNB" in kinds:
         return Bernoulli(final.feature_log_prob_, final.binarize, final.class_log_prior_)
     if "CategoricalNB" in kinds:

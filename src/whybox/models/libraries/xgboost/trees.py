@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from whybox.core.arrays import Bools, Floats, Ints
-from whybox.models.libraries import LOG_LINKS
-from whybox.models.readers.encoding import (
+from whybox.models.boosting import LOG_LINKS, booster_links
+from whybox.models.encoding import (
     Levels,
     as_table,
     category_columns,
@@ -18,15 +18,14 @@ from whybox.models.readers.encoding import (
     level_codes,
     numbers,
 )
-from whybox.models.readers.parsed import (
-    FLOAT32_TOLERANCE,
+from whybox.models.form import FLOAT32_TOLERANCE, refusal
+from whybox.models.libraries.xgboost.ubjson import Document
+from whybox.models.links import Link
+from whybox.models.parsed import (
     Nodes,
     Parsed,
-    booster_scales,
-    refusal,
     starts,
 )
-from whybox.models.readers.ubjson import Document
 
 TREE_KEYS = frozenset(
     {"left_children", "right_children", "split_indices", "split_conditions", "default_left"}
@@ -86,8 +85,8 @@ def parse(final: Any) -> Parsed:
     missing = final.missing if wrapped and final.missing is not None else np.nan
     encoder = XgboostEncoder(_levels(model), is_category, float(np.float32(missing)))
     base = _base(sizes, objective)
-    scales = _scales(objective, len(base))
-    return Parsed(nodes, first_output, base, n_features, encoder, scales, FLOAT32_TOLERANCE)
+    links = _links(objective, len(base))
+    return Parsed(nodes, first_output, base, n_features, encoder, links, FLOAT32_TOLERANCE)
 
 
 def _first_trees(trees: Columns, count: int) -> Columns:
@@ -173,8 +172,8 @@ def _levels(model: dict[str, Any]) -> dict[int, Levels]:
     return levels
 
 
-def _scales(objective: str, outputs: int) -> tuple[str, ...]:
+def _links(objective: str, outputs: int) -> dict[str, Link | None]:
     linked = objective.startswith(("binary", "multi")) or "logistic" in objective
     # Recent versions put several quantiles or expectiles in order, row by row.
     ordered = outputs > 1 and objective in ("reg:quantileerror", "reg:expectileerror")
-    return booster_scales(linked or ordered or bool(LOG_LINKS.search(objective)))
+    return booster_links(linked or ordered or bool(LOG_LINKS.search(objective)), objective)

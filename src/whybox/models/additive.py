@@ -1,0 +1,90 @@
+"""Exact Shapley values of a form's terms."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from whybox.core.arrays import Floats
+from whybox.core.players import Players
+from whybox.core.table import Table
+from whybox.models.adapter import Model
+from whybox.models.form import Form, refusal
+from whybox.models.terms import Owners, Terms
+from whybox.models.trees import Trees
+from whybox.trees.ensemble import Ensemble
+
+BATCH_CELLS = 2**19
+
+
+@dataclass(frozen=True, eq=False)
+class TermGame:
+    """A player's own term less its mean over the background is its Shapley value."""
+
+    terms: Terms
+    centre: Floats  # (terms, margins)
+    batch_rows: int
+
+    @classmethod
+    def of(
+        cls, terms: Terms, model: Model, background: Table, weights: Floats | None, players: Players
+    ) -> "TermGame":
+        if terms.joint:
+            raise refusal("Some of the model's terms join several features")
+        inputs = model.transform(background[:1].native())
+        dense_inputs = 0 if hasattr(inputs, "toarray") else inputs.shape[1]
+        step = max(256, BATCH_CELLS // max(dense_inputs, len(players) * len(terms.base)))
+        shares = np.full(len(background), 1 / len(background)) if weights is None else weights
+        parts = (slice(start, start + step) for start in range(0, len(background), step))
+        centre: Any = sum(
+            np.tensordot(shares[part], terms.encode(model.transform(background[part].native())), 1)
+            for part in parts
+        )
+        return cls(terms, centre, step)
+
+    @property
+    def base_values(self) -> Floats:
+        """(margins,)."""
+        return self.terms.base + self.centre.sum(axis=0)
+
+    def values(self, rows: Table, inputs: Any) -> Floats:
+        """(rows, players, margins). `inputs` are the rows as `model.transform` gives them."""
+        return self.terms.encode(inputs) - self.centre
+
+
+@dataclass(frozen=True, eq=False)
+class Stumps:
+    """Trees that each split on one player only: its term is the sum of its trees."""
+
+    trees: Trees
+    apart: Ensemble  # the same trees, with outputs for the intercept and then for each player
+    intercept: Floats
+
+    def summed(self, inputs: Any, owners: Owners) -> Floats:
+        scores = self.apart.predict(self.trees.encode(inputs))
+        terms = scores.reshape(len(scores), -1, len(self.intercept))[:, 1:]
+        return np.pad(terms, [(0, 0), (0, owners.count - terms.shape[1]), (0, 0)])
+
+
+def all_terms(form: Form) -> Terms | None:
+    """A form's margins as terms alone. None if some tree splits on two players."""
+    if form.trees is None:
+        return form.terms
+    trees, players = form.trees.ensemble, form.n_inputs
+    splits = np.flatnonzero(trees.left >= 0)
+    player = np.where(trees.left >= 0, form.trees.player[trees.feature], -1)
+    children = np.array([trees.left[splits], trees.right[splits]])
+    mixed = (player[children] >= 0) & (player[children] != player[splits])
+    if mixed.any() or (player[splits] < 0).any():
+        return None
+    outputs = len(trees.base)
+    apart = replace(
+        trees,
+        first_output=trees.first_output + (player[trees.roots] + 1).astype(np.int32) * outputs,
+        base=np.append(trees.base, np.zeros(players * outputs)),
+    )
+    intercept = apart.predict(np.zeros((1, trees.n_features)))[0, :outputs]
+    terms = Form.additive(Stumps(form.trees, apart, intercept), players).terms
+    if terms is None or form.terms is None:
+        return terms
+    return Terms((*terms.addends, *form.terms.addends), terms.base + form.terms.base)

@@ -1,1 +1,0 @@
-"""The terms of additive models, which serve both the ground truth and the closed form."""

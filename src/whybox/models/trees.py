@@ -1,0 +1,128 @@
+"""The trees of a model, as one ensemble over derived columns."""
+
+import pickle
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from whybox.core.arrays import Floats, Ints
+from whybox.models.encoding import Encoder
+from whybox.models.sources import Sources, sole, stacked
+from whybox.models.wrappers import transformed
+from whybox.trees.ensemble import Ensemble
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A run of the ensemble's features, and how they are derived."""
+
+    encoder: Encoder
+    used: Ints  # those of the encoder's columns that some split uses, ascending
+    steps: tuple[Any, ...] = ()  # the pipeline of a wrapper's member
+
+    def encode(self, inputs: Any) -> Floats:
+        return self.encoder.encode(transformed(self.steps, inputs), self.used)
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """Margins that are `ensemble.predict(encode(inputs))`.
+
+    The features are only those columns that some split uses, so that a wide sparse matrix is never
+    made dense.
+    """
+
+    ensemble: Ensemble
+    sources: Sources  # (features, players)
+    blocks: tuple[Block, ...]
+    input_width: int  # the most columns that a row has on its way: for sizing batches
+
+    @cached_property
+    def player(self) -> Ints:
+        """(features,): each one's player, or -1 where it has several."""
+        return sole(self.sources)
+
+    def encode(self, inputs: Any) -> Floats:
+        """`model.transform`'s rows as a new C-contiguous float64 (rows, features) matrix."""
+        parts = [block.encode(inputs) for block in self.blocks]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def after(self, steps: tuple[Any, ...], sources: Sources) -> "Trees":
+        blocks = tuple(replace(block, steps=(*steps, *block.steps)) for block in self.blocks)
+        return replace(self, sources=self.sources @ sources, blocks=blocks)
+
+    def mapped(self, matrix: Floats, shift: Floats | float = 0.0) -> "Trees":
+        """The trees of `margins @ matrix + shift`, with leaves no wider than they must be."""
+        trees, count = self.ensemble, matrix.shape[1]
+        starts, kind = np.unique(trees.first_output, return_inverse=True)
+        rows = matrix[starts[:, None] + np.arange(trees.value.shape[1])]  # (kinds, width, count)
+        reached = rows.any(axis=1)
+        reached[~reached.any(axis=1), 0] = True
+        first = reached.argmax(axis=1)
+        width = (count - reached[:, ::-1].argmax(axis=1) - first).max()
+        first = first.clip(max=count - width)
+        bands = np.take_along_axis(rows, first[:, None, None] + np.arange(width), axis=2)
+        of_node = kind.repeat(np.diff(trees.roots, append=len(trees.left)))
+        value = np.zeros((len(of_node), width))
+        for column, band in zip(trees.value.T, bands.swapaxes(0, 1), strict=True):
+            value += column[:, None] * band[of_node]
+        first_output, base = first[kind].astype(np.int32), trees.base @ matrix + shift
+        ensemble = replace(trees, first_output=first_output, value=value, base=base)
+        return replace(self, ensemble=ensemble)
+
+
+def joined(parts: Sequence[Trees], offsets: Sequence[int], margins: int) -> Trees:
+    """One ensemble, in which each part adds to the margins from its offset on."""
+    blocks, features, sources = _shared_columns(parts)
+    each = [part.ensemble for part in parts]
+    width = max(trees.value.shape[1] for trees in each)
+    nodes = np.cumsum([0, *(len(trees.left) for trees in each)])
+    base, value, first_output = np.zeros(margins), np.zeros((nodes[-1], width)), []
+    for trees, offset, start in zip(each, offsets, nodes, strict=False):
+        base[offset : offset + len(trees.base)] = trees.base
+        first_output.append((trees.first_output + offset).clip(max=margins - width))
+        sizes = np.diff(trees.roots, append=len(trees.left))
+        skipped = (trees.first_output + offset - first_output[-1]).repeat(sizes)[:, None]
+        columns = skipped + np.arange(trees.value.shape[1])
+        np.put_along_axis(value[start : start + len(trees.left)], columns, trees.value, axis=1)
+
+    def chained(field: str) -> Any:
+        return np.concatenate([getattr(trees, field) for trees in each])
+
+    def links(field: str) -> Ints:
+        local = chained(field)
+        shift = nodes[:-1].repeat([len(getattr(trees, field)) for trees in each])
+        return np.where(local < 0, -1, local + shift).astype(np.int32)
+
+    counts = np.concatenate([[0], *(np.diff(trees.category_start) for trees in each)])
+    feature = [places[trees.feature] for places, trees in zip(features, each, strict=True)]
+    ensemble = Ensemble(
+        **{field: links(field) for field in ("roots", "left", "right")},
+        **{field: chained(field) for field in ("threshold", "missing_left", "categories", "cover")},
+        first_output=np.concatenate(first_output).astype(np.int32),
+        feature=np.concatenate(feature).astype(np.int32),
+        category_start=counts.cumsum().astype(np.int32),
+        value=value,
+        base=base,
+        n_features=sources.shape[0],
+    )
+    return Trees(
+        ensemble, sources, blocks, max(len(sole(sources)), *(p.input_width for p in parts))
+    )
+
+
+def _shared_columns(parts: Sequence[Trees]) -> tuple[tuple[Block, ...], list[Ints], Sources]:
+    """Members that derive their columns alike, as folds do, share them. Also each part's places."""
+    alike: dict[Any, Block] = {}
+    labels = []
+    for block in (block for part in parts for block in part.blocks):
+        key = (*map(id, block.steps), pickle.dumps(block.encoder))
+        alike[key] = replace(block, used=np.union1d(block.used, alike.get(key, block).used))
+        labels.append(list(alike).index(key) << 32 | block.used.astype(np.int64))
+    _, examples, places = np.unique(np.concatenate(labels), return_index=True, return_inverse=True)
+    ends = np.cumsum([part.ensemble.n_features for part in parts])
+    sources = stacked([part.sources for part in parts])[examples]
+    return tuple(alike.values()), np.split(places, ends[:-1]), sources
