@@ -8,7 +8,7 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
-from whybox.report.rows import shorten
+from whybox.report.text import shorten
 
 RAISES, LOWERS, NEUTRAL, INK = "#c2410c", "#1d6fb8", "#8b929c", "#1f2933"
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.

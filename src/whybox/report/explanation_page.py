@@ -11,8 +11,6 @@ from whybox.report import wording
 from whybox.report.digest import Digest
 from whybox.report.rows import (
     Steps,
-    adds_up,
-    are_slopes,
     as_numbers,
     columns_of,
     shorten,
@@ -48,7 +46,9 @@ def summary(digest: Digest) -> dict[str, Any]:
 def contents(digest: Digest) -> dict[str, Any]:
     e = digest.sample
     doubts = digest.doubts.most_common(MOST_DOUBTS)
-    has_trends = len(digest.targets) <= 1 and not digest.all_classes and not are_slopes(e)
+    has_trends = (
+        len(digest.targets) <= 1 and not digest.all_classes and not e.record.declaration.slopes
+    )
     return summary(digest) | {
         "trends": _trends(e, digest.importance().index[:LISTED_FEATURES]) if has_trends else {},
         "selection": wording.selection(digest),
@@ -93,7 +93,7 @@ def _rows(e: Explanation, length: int) -> dict[str, Any]:
     doubts, reasons = pd.factorize(e.doubts)
     shown = np.array(short(shown_values(e, steps.features).to_pylist()), object)
     return {
-        "addsUp": adds_up(e),
+        "addsUp": e.record.declaration.adds_up,
         "isLogOdds": e.output == "log_odds" and not e.record.against,
         "others": steps.others,
         "names": short(e.feature_names[place] for place in used),

@@ -1,6 +1,10 @@
 """Self-contained pages, and their short form for notebooks. Jinja escapes all users' text."""
 
+from base64 import b64encode
+from collections.abc import Callable
+from datetime import date
 from functools import cache
+from io import BytesIO
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -9,36 +13,54 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from whybox.core.files import atomic
 from whybox.report import explanation_page
 from whybox.report.digest import Digest
-from whybox.report.rows import number, shorten
+from whybox.report.text import number, shorten
 from whybox.results.explanation import Explanation
 
 if TYPE_CHECKING:
     from whybox.evaluation.results import Judgement
+
+DOTS_AN_INCH = 130
 
 
 def write_report(result: "Explanation | Digest | Judgement", path: str | PathLike[str]) -> None:
     if isinstance(result, Explanation):
         result = Digest.of(result)
     if isinstance(result, Digest):
-        page = _render("explanation.html", explanation_page.contents(result))
+        write_page("explanation.html", explanation_page.contents(result), path)
     else:
         from whybox.report import evaluation_page
 
-        page = _render("evaluation.html", evaluation_page.contents(result))
+        write_page("evaluation.html", evaluation_page.contents(result), path)
+
+
+def write_page(template: str, contents: dict[str, Any], path: str | PathLike[str]) -> None:
     with atomic(path) as draft:
-        draft.write_text(page, encoding="utf-8", errors="replace")
+        page = _environment().get_template(template).stream(contents, today=date.today())
+        page.dump(str(draft), "utf-8", "replace")
+
+
+def picture(draw: Callable[[Any], object], height: float) -> str:
+    """What `draw(axes)` plots, as a data URL. A bitmap's size does not grow with the rows."""
+    from matplotlib.figure import Figure
+
+    from whybox.report.canvas import WIDTH
+
+    figure, png = Figure((WIDTH, height), layout="constrained"), BytesIO()
+    draw(figure.add_subplot())
+    figure.savefig(png, format="png", dpi=DOTS_AN_INCH)
+    return f"data:image/png;base64,{b64encode(png.getvalue()).decode()}"
 
 
 def notebook_html(result: "Explanation | Judgement") -> str:
     """A fragment without scripts or a style sheet, which would reach the rest of the notebook."""
     if not isinstance(result, Explanation):
-        return _render("evaluation_cell.html", {"result": result})
+        return render("evaluation_cell.html", {"result": result})
     if len(result) == 0:
         return "<p>An explanation of no rows.</p>"
-    return _render("explanation_cell.html", explanation_page.summary(Digest.of(result)))
+    return render("explanation_cell.html", explanation_page.summary(Digest.of(result)))
 
 
-def _render(template: str, contents: dict[str, Any]) -> str:
+def render(template: str, contents: dict[str, Any]) -> str:
     return _environment().get_template(template).render(contents)
 
 

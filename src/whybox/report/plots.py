@@ -17,15 +17,12 @@ from whybox.report.canvas import INK, LOWERS, NEUTRAL, RAISES
 from whybox.report.rows import (
     Z95,
     Steps,
-    adds_up,
     as_numbers,
-    as_text,
     columns_of,
-    number,
     one_class,
-    shorten,
     shown_values,
 )
+from whybox.report.text import as_text, number, shorten
 from whybox.results.explanation import Explanation
 
 KINDS = ("auto", "waterfall", "bar", "beeswarm", "dependence")
@@ -71,7 +68,7 @@ def plot(
 
 def waterfall(e: Explanation, most: int, ax: Axes | None) -> Axes:
     """One row's way from base value to prediction. Values that do not add up all start at 0."""
-    steps, chained = Steps.of(e, most), adds_up(e)
+    steps, chained = Steps.of(e, most), e.record.declaration.adds_up
     shown = shown_values(e, steps.features).to_pylist()
     labels = [
         _factor(e.feature_names[feature], text)
@@ -186,7 +183,7 @@ def _factor(name: str, value: str | None) -> str:
 
 def _row_title(e: Explanation) -> str:
     title = f"Row {shorten(e.index[0], 24)}: score {number(e.predictions[0])}"
-    if adds_up(e):
+    if e.record.declaration.adds_up:
         title += f", from a baseline of {number(e.base_values[0])}"
     else:
         title += "\nThese effects need not add up to the score"

@@ -1,103 +1,209 @@
-"""Reason codes: the features that moved each row towards the bad outcome, in words."""
+"""Reason codes: the features that moved each row towards the adverse outcome, in words."""
 
-from numbers import Integral
+from collections.abc import Callable, Iterable
+from math import inf, log
+from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from whybox.core.arrays import Bools, Floats, Ints
-from whybox.core.errors import InputError
-from whybox.report.rows import TEXT, Z95, are_slopes, joined, shown_values, significant
+from whybox.core.arrays import Floats, Ints
+from whybox.core.errors import InputError, listed
+from whybox.report.adverse import towards
+from whybox.report.ranks import rank
+from whybox.report.text import TEXT, as_text, cell_text, joined
+from whybox.report.wording_table import Quote, Sentence, WordingTable, own_value
 from whybox.results.explanation import Explanation
 
-DIRECTIONS = {"higher": (1, " raises the "), "lower": (-1, " lowers the ")}
-BLOCK_CELLS = 2**18
-ROUNDING = 1e-9  # a smaller share of a row's largest value is no effect
 MOST_REASONS = 1000
+EFFECT_DIGITS = 2  # significant, where a sentence gives no format
+STRING = "string[pyarrow]"
 
 
-def reasons(e: Explanation, k: int, adverse: str, reference: str | None) -> pd.DataFrame:
-    """`Explanation.reasons` describes the arguments and the result."""
-    _check(e, k, adverse)
-    sign, verb = DIRECTIONS[adverse]
-    against = f" against {_reference(e, reference)}"
-    features, holds, unsure = _ranked(e, k, sign)
-    names, output = pa.array(e.feature_names, TEXT), _output(e)
-    columns = {}
-    for rank in range(k):
-        name = text = pa.nulls(len(e), TEXT)
-        if holds[:, rank].any():
-            chosen = features[:, [rank]]
-            name = names.take(pa.array(chosen[:, 0], mask=~holds[:, rank]))
-            factor = pc.coalesce(joined(name, " = ", shown_values(e, chosen)), name)
-            size = significant(np.abs(np.take_along_axis(e.values, chosen, axis=1)[:, 0]), 2)
-            text = joined(factor, verb, output, " by ", size, against)
-        columns[f"reason_{rank + 1}"] = pd.array(text, dtype="string[pyarrow]")
-        columns[f"feature_{rank + 1}"] = pd.array(name, dtype="string[pyarrow]")
-        columns[f"unsure_{rank + 1}"] = unsure[:, rank] & holds[:, rank]
-    return pd.DataFrame(columns, index=e.index, copy=False)
+class Reasons:
+    """Ranked once, and then spelt out as a frame or as plain lists.
+
+    `Explanation.reasons` describes the arguments.
+    """
+
+    def __init__(
+        self,
+        e: Explanation,
+        k: int,
+        adverse: Any = None,
+        reference: str | None = None,
+        wording: Any = None,
+        points: float | None = None,
+        floor: float = 0.0,
+        forbidden: Iterable[str] = (),
+    ) -> None:
+        _check(e, k, points, floor)
+        e, sign = towards(e, adverse)
+        self.e, self.k, self.forbidden = e, k, _places(e, forbidden)
+        self.table = None if wording is None else WordingTable.of(wording, e)
+        self.ending = _ending(e, sign, points is not None, reference)
+        unit = 1 if points is None else points / log(2)
+        errors = e.std_errors
+        errors = None if errors is None or e.record.exact or not errors.any() else unit * errors
+        families = None if self.table is None else self.table.families
+        self.ranks = rank(sign * unit * e.values, errors, k, floor, families, self.forbidden)
+        self._cells: dict[Quote, Any] = {}
+
+    def lists(self) -> list[dict[str, Any]]:
+        """For each row, what JSON can hold. It needs no frame, so one row is quick."""
+        e, found = self.e, []
+        for row, line in enumerate(zip(*(each.tolist() for each in self.ranks), strict=True)):
+            doubted, reasons = e.std_errors is None or bool(e.doubts[row]), []
+            for feature, effect, holds, unsure in zip(*line[:4], strict=True):
+                if holds:
+                    reason = {
+                        "reason": self._spelt(feature, row, effect),
+                        "feature": e.feature_names[feature],
+                        "effect": effect,
+                        "unsure": unsure or doubted,
+                    }
+                    if self.table:
+                        reason["code"] = self.table.codes[feature]
+                    reasons.append(reason)
+            entry: dict[str, Any] = {"reasons": reasons}
+            if self.forbidden:
+                entry |= {"review": any(line[4]), "review_for": self._under_review(line[4])}
+            found.append(entry)
+        return found
+
+    def frame(self, long: bool) -> pd.DataFrame:
+        e, ranks = self.e, self.ranks
+        rows, places = np.nonzero(ranks.holds)
+        features, effects = ranks.features[rows, places], ranks.effects[rows, places]
+        # Spelt feature by feature, so `lines` leads from a row and a rank to its place among them.
+        order = np.argsort(features.astype(np.min_scalar_type(len(e.feature_names))), kind="stable")
+        rows, places, features, effects = (a[order] for a in (rows, places, features, effects))
+        lines = np.full((len(e), self.k), -1)
+        lines[rows, places] = np.arange(len(rows))
+        texts = [pa.array([], TEXT)]
+        for feature, start, count in zip(
+            *np.unique(features, return_index=True, return_counts=True), strict=True
+        ):
+            part = slice(start, start + count)
+            texts.append(self._all_spelt(feature, rows[part], effects[part]))
+        doubted = ~e.reliable | (e.std_errors is None)
+        fields = {
+            "reason": (pd.array(pa.concat_arrays(texts), STRING), None),
+            "feature": (pd.array(e.feature_names, STRING).take(features), None),
+            "effect": (pd.array(effects, "float64"), np.nan),
+            "unsure": (pd.array(ranks.unsure[rows, places] | doubted[rows], "bool"), False),
+        }
+        if self.table:
+            fields["code"] = (pd.array(self.table.codes, STRING).take(features), None)
+
+        def taken(at: Any, suffix: str = "") -> dict[str, Any]:
+            return {
+                name + suffix: values.take(at, allow_fill=True, fill_value=gap)
+                for name, (values, gap) in fields.items()
+            }
+
+        review = ranks.review.any(axis=1)
+        if long:
+            shown = lines >= 0
+            shown[:, 0] |= review
+            rows, places = np.nonzero(shown)
+            columns = {"rank": places + 1, **taken(lines[rows, places])}
+        else:
+            rows, columns = np.arange(len(e)), {}
+            for place in range(self.k):
+                columns |= taken(lines[:, place], f"_{place + 1}")
+        if self.forbidden:
+            names = np.full(len(e), None)
+            names[review] = [self._under_review(line) for line in ranks.review[review].tolist()]
+            columns |= {"review": review[rows], "review_for": pd.array(names[rows], STRING)}
+        return pd.DataFrame(columns, index=e.index[rows] if long else e.index, copy=False)
+
+    def _sentence(self, feature: int) -> Sentence:
+        if self.table:
+            return self.table.sentences[feature]
+        name = self.e.feature_names[feature]
+        value = own_value(self.e.record.groups.get(name) or (name,))
+        return [f"{name} = " if value else name, *value, *self.ending]
+
+    def _spelt(self, feature: int, row: int, effect: float) -> str:
+        text = ""
+        for part in self._sentence(feature):
+            if isinstance(part, str):
+                text += part
+            elif part.what == "effect":
+                text += cell_text(effect, part.spec, EFFECT_DIGITS)
+            else:
+                if part not in self._cells:
+                    self._cells[part] = self._reader(part)
+                text += cell_text(self._cells[part](row), part.spec)
+        return text
+
+    def _all_spelt(self, feature: int, rows: Ints, effects: Floats) -> pa.Array:
+        parts = [pa.repeat(pa.scalar("", TEXT), len(rows))]
+        for part in self._sentence(feature):
+            if isinstance(part, str):
+                parts.append(part)
+            elif part.what == "effect":
+                parts.append(as_text(pd.Series(effects), part.spec, EFFECT_DIGITS))
+            else:
+                whole: Any = self.e.targets if part.what == "class" else self.e.column(part.column)
+                parts.append(as_text(pd.Series(whole.take(rows)), part.spec))
+        return joined(*parts)
+
+    def _reader(self, quote: Quote) -> Callable[[int], Any]:
+        targets: Any = self.e.targets
+        return targets.item if quote.what == "class" else self.e.cells(quote.column)
+
+    def _under_review(self, flags: list[bool]) -> str | None:
+        pairs = zip(self.forbidden, flags, strict=True)
+        return ", ".join(self.e.feature_names[place] for place, flag in pairs if flag) or None
 
 
-def _check(e: Explanation, k: int, adverse: str) -> None:
-    if not isinstance(k, Integral) or not 1 <= k <= MOST_REASONS:
+def _check(e: Explanation, k: int, points: float | None, floor: float) -> None:
+    if not isinstance(k, int | Integral) or not 1 <= k <= MOST_REASONS:
         raise InputError(f"k={k!r} cannot be used. Ask for 1 to {MOST_REASONS:,} reasons.")
-    if adverse not in DIRECTIONS:
-        raise InputError(f"adverse={adverse!r} is unknown. Choose 'higher' or 'lower'.")
-    if e.values.ndim == 3:
-        raise InputError("Reasons are for one outcome, not for all. Explain one class, by target=.")
-    if are_slopes(e):
+    if not isinstance(floor, float | Real) or not 0 <= floor < inf:
+        raise InputError(f"floor={floor!r} cannot be used. Give the least effect to list, from 0.")
+    if points is not None and not (isinstance(points, int | Real) and 0 < points < inf):
+        raise InputError(f"points={points!r} cannot be used. Give the points that double the odds.")
+    if points is not None and e.output != "log_odds":
+        raise InputError(
+            f"Points are multiples of log-odds, and these effects are on the {e.output}. Explain "
+            "with output='log_odds', or leave points out."
+        )
+    if e.record.declaration.slopes:
         raise InputError("Slopes do not say what a row's values did. Explain with discretize=True.")
 
 
-def _reference(e: Explanation, name: str | None) -> str:
-    if e.record.background_rows is not None:
-        return e.record.declaration.against.format(name or "the background")
-    if name is not None:
+def _places(e: Explanation, forbidden: Iterable[str]) -> list[int]:
+    """A column in a group makes the whole group forbidden."""
+    places = set()
+    for name in map(str, [forbidden] if isinstance(forbidden, str) else forbidden):
+        name = next((group for group, own in e.record.groups.items() if name in own), name)
+        if name not in e.feature_names:
+            raise InputError(
+                f"forbidden names {name!r}, which is no feature. Choose among "
+                f"{listed(e.feature_names)}."
+            )
+        places.add(e.feature_names.index(name))
+    return sorted(places)
+
+
+def _ending(e: Explanation, sign: int, in_points: bool, reference: str | None) -> Sentence:
+    """Our own sentence, after the feature and its value."""
+    record = e.record
+    if record.background_rows is None and reference is not None:
         raise InputError(
-            f"These values were computed without a background, so they are not against {name!r}. "
-            "Explain with that group's rows as the background."
+            f"These values were computed without a background, so they are not against "
+            f"{reference!r}. Explain with that group's rows as the background."
         )
-    return e.record.compared_with
-
-
-def _output(e: Explanation) -> pa.Array | str:
-    scale = e.output.replace("_", "-")
-    if e.targets is None:
-        return scale
-    codes, labels = pd.factorize(e.targets)
-    return pa.array([f"{scale} of class {label}" for label in labels], TEXT).take(codes)
-
-
-def _ranked(e: Explanation, k: int, sign: int) -> tuple[Ints, Bools, Bools]:
-    """Each (rows, k): the feature at each rank, whether it is a reason, and if it is unsure."""
-    features = np.zeros((len(e), k), np.int16 if len(e.feature_names) < 2**15 else np.intp)
-    holds, unsure = np.zeros((2, len(e), k), bool)
-    ranks, block = min(k, len(e.feature_names)), 1 + BLOCK_CELLS // len(e.feature_names)
-    for start in range(0, len(e), block):
-        part = slice(start, start + block)
-        errors = None if e.std_errors is None else e.std_errors[part]
-        found = _rank_block(sign * e.values[part], errors, ranks)
-        features[part, :ranks], holds[part, :ranks], unsure[part, :ranks] = found
-    return features, holds, unsure | ~e.reliable[:, None] | (e.std_errors is None)
-
-
-def _rank_block(harms: Floats, errors: Floats | None, k: int) -> tuple[Ints, Bools, Bools]:
-    rounding = ROUNDING * np.abs(harms).max(axis=1, keepdims=True)
-    variances = (Z95 * errors) ** 2 if errors is not None and errors.any() else None
-    # Sampling noise gives a value to features that do nothing. Those must not pad the list.
-    floor = rounding if variances is None else rounding + np.sqrt(variances)
-    left = np.where(harms > floor, harms, 0)
-    rows = np.arange(len(harms))
-    features = np.empty((len(harms), k), np.intp)
-    holds, unsure = np.empty((2, len(harms), k), bool)
-    for rank in range(k):
-        best = features[:, rank] = left.argmax(axis=1)
-        holds[:, rank] = left[rows, best] > 0
-        left[rows, best] = 0
-        reach = rounding
-        if variances is not None:
-            reach = rounding + np.sqrt(variances + variances[rows, best, None])
-        unsure[:, rank] = (np.abs(harms - harms[rows, best, None]) <= reach).sum(axis=1) > 1
-    return features, holds, unsure
+    against = record.compared_with
+    if record.background_rows is not None:
+        against = record.declaration.against.format(reference or "the background")
+    if in_points:
+        return [" costs ", Quote("effect"), f" points against {against}"]
+    verb = f" {'raises' if sign > 0 else 'lowers'} the {e.output.replace('_', '-')}"
+    of_class: Sentence = [] if e.targets is None else [" of class ", Quote("class")]
+    return [verb, *of_class, " by ", Quote("effect"), f" against {against}"]

@@ -1,22 +1,20 @@
 """What the plots, the reasons and the pages all say about single rows."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import InputError, listed
 from whybox.core.table import Table
+from whybox.report.text import TEXT, as_text, joined, number, shorten  # noqa: F401
 from whybox.results.explanation import Explanation
 
 Z95 = 1.96  # standard errors on each side of a 95% interval
-TEXT = pa.large_string()
-SHOWN_DIGITS = 6  # of a row's own values
+ROUNDING = 1e-9  # a smaller share of a row's largest value is no effect
 MOST_SHOWN_MEMBERS = 4  # of a group's columns
 
 
@@ -43,15 +41,6 @@ class Steps:
             residuals = e.predictions - e.base_values - e.values.sum(axis=1)
         rest = values[:, most:]
         return cls(top, values[:, :most], margins, rest.shape[1], rest.sum(axis=1), residuals)
-
-
-def adds_up(e: Explanation) -> bool:
-    """Whether the values lead from the base value to the prediction, or to a surrogate's."""
-    return e.record.declaration.adds_up
-
-
-def are_slopes(e: Explanation) -> bool:
-    return e.record.declaration.slopes
 
 
 def one_class(e: Explanation, target: Any = None) -> Explanation:
@@ -108,42 +97,6 @@ def shown_values(e: Explanation, features: Ints) -> pa.Array:
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
     return pa.concat_arrays(parts).take(places)
-
-
-def as_text(values: pd.Series) -> pa.Array:
-    if pd.api.types.is_float_dtype(values):
-        text = significant(values.to_numpy(np.float64, na_value=np.nan), SHOWN_DIGITS)
-    else:
-        codes, seen = pd.factorize(values)
-        text = pa.array(seen.astype(str).tolist(), TEXT).take(pa.array(codes, mask=codes < 0))
-    return text.fill_null("missing")
-
-
-def significant(numbers: Floats, digits: int) -> pa.Array:
-    """Numbers as text, with their decimals cut to `digits` significant figures. Null for NaN."""
-    with np.errstate(all="ignore"):
-        scales = 10 ** (digits - 1 - np.floor(np.log10(np.abs(numbers)))).clip(0, 22)
-        rounded = np.round(numbers * scales) / scales
-    return pa.array(np.where(rounded == 0, numbers, rounded), from_pandas=True).cast(TEXT)
-
-
-def joined(*parts: pa.Array | str) -> pa.Array:
-    """Text end to end, row by row. Null where any part is."""
-    texts = [pa.scalar(part, TEXT) if isinstance(part, str) else part for part in (*parts, "")]
-    return pc.binary_join_element_wise(*texts)
-
-
-def number(value: float, sign: str = "", digits: int = 3) -> str:
-    """`digits` significant figures, or all those of a whole part that has more."""
-    whole = 10**digits - 0.5 <= abs(value) < 1e12
-    return f"{value:{sign},.0f}" if whole else f"{value:{sign}.{digits}g}"
-
-
-def shorten(text: object, most: int) -> str:
-    """One line of at most `most` characters. Long names often differ only at their ends."""
-    line = re.sub(r"[\x00-\x1f\x7f]", " ", str(text))
-    tail = most // 3
-    return line if len(line) <= most else f"{line[: most - tail - 1]}…{line[-tail:]}"
 
 
 def group_text(columns: list[pd.Series], rows: Ints) -> pa.Array:

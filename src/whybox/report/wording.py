@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from whybox.report.digest import DRAWN_ROWS, EXTREME_ROWS, FLAGGED_ROWS, Digest
-from whybox.report.rows import shorten
+from whybox.report.text import shorten
 
 LEADING_FEATURES = 3
 NAME_LENGTH = 60
@@ -101,7 +101,8 @@ def facts(digest: Digest) -> dict[str, str]:
         "Method": record.declaration.title,
         "Model": record.model or "None: only a log of its predictions was given",
         "Explained": f"{count(digest.rows, 'row')}, {count(len(e.feature_names), 'feature')}",
-        "Compared with": record.compared_with.capitalize(),
+        "Compared with": record.compared_with[0].upper() + record.compared_with[1:],
+        "Notes": " ".join(record.notes),
         "Groups of columns": shorten(", ".join(groups), 2000),
         "Settings": ", ".join(f"{k} = {v}" for k, v in options.items() if v is not None),
         "Measured": ", ".join(f"{name} = {value:.3g}" for name, value in e.diagnostics.items()),

@@ -1,19 +1,26 @@
 """The result of every method."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+# mypy takes the descriptor of `data` for a default value.
+# mypy: disable-error-code="misc"
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from whybox.core.arrays import Bools, Floats
+from whybox.core.arrays import Bools, Floats, zeros_view
 from whybox.core.errors import InputError
 from whybox.results.record import Record
+from whybox.results.rows import RowsField, held_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+ARRAYS = ("values", "base_values", "predictions", "std_errors", "doubts", "targets", "interactions")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +37,7 @@ class Explanation:
     std_errors: Floats | None  # like `values`: zero where exact, None where they cannot be known
     doubts: np.ndarray  # (rows,) of text: why a row is not reliable, or ""
     feature_names: list[str]
-    data: pd.DataFrame  # the rows explained, by column
+    data: RowsField = RowsField()  # noqa: RUF009 (the rows explained, read as a frame)
     output: str
     targets: np.ndarray | None  # (rows,): the class explained; None for a regressor
     model_rows: int  # rows sent to the model, set-up included
@@ -40,10 +47,11 @@ class Explanation:
     interactions: Floats | None = None  # (rows, features, features)
 
     def __post_init__(self) -> None:
-        for name, array in self._arrays().items():
-            view = array.view()
-            view.flags.writeable = False
-            object.__setattr__(self, name, view)
+        held = self.__dict__
+        for name in ARRAYS:
+            if held[name] is not None and held[name].flags.writeable:
+                held[name] = held[name].view()
+                held[name].setflags(write=False)
 
     @property
     def method(self) -> str:
@@ -61,7 +69,7 @@ class Explanation:
 
     @property
     def index(self) -> pd.Index:
-        return self.data.index
+        return self.data.index if held_table(self) is None else pd.RangeIndex(len(self))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -71,7 +79,11 @@ class Explanation:
         if isinstance(rows, pd.Series) and pd.api.types.is_bool_dtype(rows):
             rows = self._mask(rows)
         rows = np.atleast_1d(np.arange(len(self))[rows])
-        arrays: dict[str, Any] = {name: array[rows] for name, array in self.arrays_by_row().items()}
+        whole = self.arrays_by_row()
+        exact = self.record.exact and whole.pop("std_errors", None) is not None
+        arrays: dict[str, Any] = {name: array[rows] for name, array in whole.items()}
+        if exact:
+            arrays["std_errors"] = zeros_view(arrays["values"].shape)
         extras = {name: array[rows] for name, array in self.row_diagnostics.items()}
         return replace(self, data=self.data.iloc[rows], row_diagnostics=extras, **arrays)
 
@@ -95,19 +107,61 @@ class Explanation:
             write(self)
 
     def reasons(
-        self, k: int = 4, *, adverse: str = "higher", reference: str | None = None
+        self,
+        k: int = 4,
+        *,
+        adverse: Any = None,
+        reference: str | None = None,
+        wording: "Mapping[Any, Any] | pd.DataFrame | str | PathLike[str] | None" = None,
+        points: float | None = None,
+        floor: float = 0.0,
+        forbidden: Iterable[str] = (),
+        long: bool = False,
     ) -> pd.DataFrame:
-        """Up to `k` adverse factors for each row: columns reason_1, feature_1, unsure_1, ...
+        """Up to `k` factors that moved each row towards the adverse outcome, in words.
 
-        A row with fewer than `k` has missing values after its last. A rank is unsure if its value
-        cannot be told from another feature's, or if the row is not reliable.
+        Args:
+            adverse: Required. The adverse class, or whether a "higher" or a "lower" output is.
+            reference: What the text calls the background.
+            wording: Your own `{feature: (code, sentence)}`, or a frame or CSV file with the columns
+                feature, code and text. Features that share a code count as one reason.
+            points: Give effects in scorecard points, of which this many double the odds.
+            floor: The least effect that is listed.
+            forbidden: Features that must not decide a case. They are listed like any other, and
+                the columns review and review_for mark those rows.
+            long: Give one line a reason, with its rank, in place of one line a row.
 
-        `adverse` says whether a "higher" or a "lower" output is the bad outcome. The reference
-        group is the background; `reference` is its name in the text.
+        Returns:
+            The columns reason_1, feature_1, effect_1, unsure_1 and, with a wording, code_1; then
+            the same for each further rank, missing after a row's last. A rank is unsure if its
+            effect cannot be told from another, or if the row is not reliable.
+
+        Examples:
+            >>> import whybox as wb
+            >>> e = wb.explain(lambda X: 2 * X[:, 0] - X[:, 1], [[3, 1]], [[0, 0]])
+            >>> e.reasons(1, adverse="higher", reference="a new customer")["reason_1"][0]
+            'x0 = 3 raises the prediction by 6 against a new customer'
         """
-        from whybox.report.reasons import reasons
+        from whybox.report.reasons import Reasons
 
-        return reasons(self, k, adverse, reference)
+        return Reasons(self, k, adverse, reference, wording, points, floor, forbidden).frame(long)
+
+    def to_records(self, reasons: int | None = None, **options: Any) -> list[dict[str, Any]]:
+        """The result as plain JSON, with that many `reasons`, whose `options` it takes.
+
+        Returns:
+            For each row its id, output, target, prediction, base_value, values, reliable and doubt.
+            Sampled values come with std_errors.
+
+        Examples:
+            >>> import whybox as wb
+            >>> e = wb.explain(lambda X: 2 * X[:, 0] - X[:, 1], [[3, 1]], [[0, 0]])
+            >>> [each["feature"] for each in e.to_records(4, adverse="lower")[0]["reasons"]]
+            ['x1']
+        """
+        from whybox.report.records import to_records
+
+        return to_records(self, reasons, options)
 
     def plot(
         self,
@@ -184,12 +238,22 @@ class Explanation:
             mask = mask.loc[self.index]
         return mask.to_numpy(bool, na_value=False)
 
-    def _arrays(self) -> dict[str, np.ndarray]:
-        found = {each.name: getattr(self, each.name) for each in fields(self)}
-        return {name: array for name, array in found.items() if isinstance(array, np.ndarray)}
+    def column(self, name: str) -> pd.Series:
+        """One column of the data, by its label as text."""
+        return self.data.iloc[:, list(map(str, self.data.columns)).index(name)]
+
+    def cells(self, name: str) -> Callable[[int], Any]:
+        """Reads single rows of a `column`, without making a frame for it."""
+        if (table := held_table(self)) is None:
+            return self.column(name).array.__getitem__
+        return partial(table.cell, place=table.schema.names.index(name))
+
+    def labels(self) -> list[Any]:
+        """The `index` as a list."""
+        return self.index.tolist() if held_table(self) is None else list(range(len(self)))
 
     def arrays_by_row(self) -> dict[str, np.ndarray]:
-        arrays = self._arrays()
+        arrays = {name: array for name in ARRAYS if (array := getattr(self, name)) is not None}
         if self.values.ndim == 3:
             arrays.pop("targets", None)
         return arrays

@@ -1,0 +1,102 @@
+"""Numbers, cells and names as text: one at a time, and whole columns alike."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from math import floor, log10
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from whybox.core.errors import InputError, cause_of
+
+TEXT = pa.large_string()
+MISSING = "missing"
+SHOWN_DIGITS = 6  # of a row's own values
+POWERS = np.array([10**power for power in range(16)], float)
+
+
+def cell_text(value: Any, spec: str = "", digits: int = SHOWN_DIGITS) -> str:
+    """A value by a format `spec`, or else with its decimals cut to `digits` significant figures."""
+    if value is None or value is pd.NA or value != value:
+        return MISSING
+    if isinstance(value, float | np.floating):
+        value = float(value)
+        if value.is_integer() and abs(value) < 1e15:
+            value = int(value)  # whether a column holds floats can depend on its other rows
+        elif not spec and 1e-4 <= abs(value) < 1e15:
+            scale = 10.0 ** max(digits - 1 - floor(log10(abs(value))), 0)
+            return repr(round(value * scale) / scale).removesuffix(".0")
+        elif not spec:
+            return f"{value:.{digits}g}"
+    if not spec:
+        return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
+    try:
+        return format(value, spec)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The format {spec!r} does not fit {value!r} ({cause_of(error)}). Change the wording."
+        ) from None
+
+
+def as_text(values: pd.Series, spec: str = "", digits: int = SHOWN_DIGITS) -> pa.Array:
+    """`cell_text` of a whole column."""
+    if spec or values.dtype.kind != "f":
+        codes, seen = pd.factorize(values, use_na_sentinel=False)
+        return pa.array([cell_text(each, spec, digits) for each in seen], TEXT).take(codes)
+    numbers = values.to_numpy(np.float64, na_value=np.nan)
+    plain = (np.abs(numbers) >= 1e-4) & (np.abs(numbers) < 1e9)  # Arrow spells these as Python does
+    usual = np.where(plain, numbers, 1)
+    scales = POWERS[(digits - 1 - np.floor(np.log10(np.abs(usual)))).clip(0).astype(int)]
+    text = pa.array(np.round(usual * scales) / scales).cast(TEXT)
+    if plain.all():
+        return text
+    others = as_text(pd.Series(numbers[~plain], dtype=object), digits=digits)
+    return pc.replace_with_mask(text, ~plain, others)
+
+
+def joined(*parts: pa.Array | str) -> pa.Array:
+    """Text end to end, row by row. Null where any part is."""
+    texts = [pa.scalar(part, TEXT) if isinstance(part, str) else part for part in (*parts, "")]
+    return pc.binary_join_element_wise(*texts)
+
+
+def number(value: float, sign: str = "", digits: int = 3, beside: float = 0) -> str:
+    """`digits` significant figures of the value, or of a smaller one that it stands `beside`."""
+    if 0 < beside < abs(value) < 1e12:
+        digits = min(digits + floor(log10(abs(value))) - floor(log10(beside)), 12)
+    whole = 10**digits - 0.5 <= abs(value) < 1e12
+    return f"{value:{sign},.0f}" if whole else f"{value:{sign},.{digits}g}"
+
+
+def shorten(text: object, most: int) -> str:
+    """One line of at most `most` characters. Long names often differ only at their ends."""
+    line = re.sub(r"[\x00-\x1f\x7f]", " ", str(text))
+    tail = most // 3
+    return line if len(line) <= most else f"{line[: most - tail - 1]}…{line[-tail:]}"
+
+
+def shorten_apart(texts: Iterable[object], most: int) -> list[str]:
+    """`shorten` each. Those that would then read alike keep the part in which they differ."""
+    whole = [str(text) for text in texts]
+    short = [shorten(text, most) for text in whole]
+    counts, apart = Counter(short), list(short)
+    for place in (place for place, text in enumerate(short) if counts[text] > 1):
+        text, edge = whole[place], most // 4
+        twins = {other for other, cut in zip(whole, short, strict=True) if cut == short[place]}
+        shared = max((_shared(text, twin) for twin in twins - {text}), default=0)
+        if shared:
+            start = max(shared - edge, edge)
+            apart[place] = shorten(f"{text[:edge]}…{text[start : start + 3 * edge - 2]}…", most)
+    counts = Counter(apart)
+    return [text if counts[text] == 1 else f"{text} #{i + 1}" for i, text in enumerate(apart)]
+
+
+def _shared(first: str, second: str) -> int:
+    """How many characters both begin with."""
+    pairs = list(zip(first, second, strict=False))
+    return next((place for place, (a, b) in enumerate(pairs) if a != b), len(pairs))
