@@ -4,7 +4,9 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,10 @@ from openpyxl import load_workbook
 from sklearn.datasets import load_iris
 
 import whybox as wb
+from whybox.cli.remedies import in_options
+from whybox.cli.settings import settings_of
 from whybox.files import read, write
+from whybox.methods.registry import METHODS, settings_class
 
 TREES = "explain rows.csv --model model.txt"
 FUNCTION = "explain rows.csv --model scoring:score --background rows.csv"
@@ -75,6 +80,63 @@ def test_a_sampled_background_is_announced(whybox, numbers, monkeypatch):
     assert "30 rows, drawn at random from all 300" in whybox(FUNCTION)
     numbers.to_parquet("other.parquet")
     assert "at most 30" in whybox.error(f"{FUNCTION} --background other.parquet")
+
+
+def test_weights_count_as_repeated_rows(whybox, files, loans, booster):
+    X, counts = loans[0], np.arange(30) % 4
+    X[:30].assign(Share=counts).to_csv("background.csv", index=False)
+    printed = whybox(
+        f"{TREES} --background background.csv --background-weights share -o out.parquet"
+    )
+    assert_same(wb.explain(booster, X, X.iloc[np.repeat(np.arange(30), counts)]))
+    assert "weighted background" in printed
+    whybox(f"{TREES} --background background.csv --background-weights age -o out.parquet")
+    assert_same(wb.explain(booster, X, X[:30], background_weights=X["age"][:30]))
+
+
+def test_the_model_gets_no_more_than_a_batch(whybox, numbers):
+    numbers[:20].to_csv("rows.csv", index=False)
+    scoring("assert len(X) <= 50; return X['a']")
+    whybox(f"{FUNCTION} --batch-size 50")
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("Pass method=Mashap(folds=2).", "Pass --folds 2."),
+        ("Use method='kernel', or groups=.", "Use --method 'kernel', or --groups."),
+        ("Explain with discretize=True.", "Explain with no --no-discretize."),
+        ("Give drop=['a b', 'c'] or n_jobs=2", "Give --drop 'a b' --drop 'c' or --jobs 2"),
+        ("It has 'a seed=3' and refit=True", "It has 'a seed=3' and refit=True"),
+    ],
+)
+def test_remedies_name_options(whybox, message, shown):
+    whybox("explain --help")
+    assert in_options(message) == shown
+
+
+def test_a_registered_method_brings_its_options(whybox, numbers, monkeypatch):
+    @dataclass(frozen=True)
+    class Scaled(wb.Lpi):
+        """Args:
+        stretch: How far to stretch.
+        """
+
+        name: ClassVar[str] = "scaled"
+        stretch: float = 1.0
+
+    monkeypatch.setitem(METHODS, "scaled", Scaled)
+    assert "[scaled] How far to stretch." in " ".join(whybox("explain --help").split())
+    scoring("return X['a']")
+    whybox(f"{FUNCTION} --stretch 2.5 -o out.parquet")
+    assert wb.load("out.parquet").record.options == {"stretch": 2.5}
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_options_read_from_source_are_the_settings_fields(name):
+    found = settings_of(METHODS[name])
+    assert [each.name for each in found] == [each.name for each in fields(settings_class(name))]
+    assert all(each.help != "See its manual." for each in found)
 
 
 def test_background_groups_and_class(whybox, files, loans, booster):

@@ -20,6 +20,7 @@ def explain(
         option("--predictions", "COLUMN", "With no model: the logged scores or labels."),
     ] = None,
     background: o.Background = None,
+    weights: o.Weights = None,
     out: Annotated[
         Path | None, option("--out -o", "FILE", "A .parquet, .csv, .tsv or .xlsx to write.")
     ] = None,
@@ -40,6 +41,7 @@ def explain(
     method: MethodOptions,
     seed: o.Seed = 0,
     jobs: o.Jobs = None,
+    batch_size: o.BatchSize = None,
     scheduler: Annotated[
         str | None, option("--scheduler", "ADDRESS", "Run on this Dask cluster.")
     ] = None,
@@ -59,6 +61,10 @@ def explain(
 
     if (model is None) == (not predictions):
         raise InputError("Give either --model FILE or --predictions COLUMN.")
+    if weights and model and not background:
+        raise InputError(
+            "--background-weights names a column of the background. Give --background."
+        )
     wording = Reasons.of(reasons, adverse, reference)
     if wording and not out:
         raise InputError("--reasons adds columns to the output. Name one with -o.")
@@ -67,15 +73,17 @@ def explain(
         with terminal.working("Reading"):
             loaded = None if model is None else load_model(model, inputs)
             settings = method.method(has_model=model is not None) or "auto"
-            tables = inputs.open(data, background, loaded, predictions or ())
+            tables = inputs.open(data, background, loaded, predictions or (), weights)
         if out:
             check_size(out, len(tables.data), len(tables.features))
         choices = {"method": settings, "output": output, "target": target, "n_jobs": jobs}
         with terminal.working("Setting up"):
-            explainer = set_up(loaded, tables, groups_of(groups or ()), seed, **choices)
+            explainer = set_up(
+                loaded, tables, groups_of(groups or ()), seed, batch_size=batch_size, **choices
+            )
         with terminal.working("Explaining", len(tables.data)) as advance:
             digest = deliver(explanations(explainer, tables, client, advance), wording, out, report)
     show_digest(digest, time.perf_counter() - start)
-    terminal.say_notes(tables.notes)
+    terminal.say_notes(tables.notes + digest.sample.record.notes)
     if not terminal.say_written(out, report):
         terminal.say("Pass -o FILE to keep the values.")

@@ -54,10 +54,15 @@ class Inputs:
         )
 
     def open(
-        self, data: Path, background: Path | None, model: Any, outcomes: Sequence[str] = ()
+        self,
+        data: Path,
+        background: Path | None,
+        model: Any,
+        outcomes: Sequence[str] = (),
+        weights: str | None = None,
     ) -> "InputTables":
         """Both files with one set of columns and types: those that `model` takes, if it says."""
         from whybox.files.read import Roles, open_tables
 
-        roles = Roles(self.ids or (), self.drop or (), self.categorical or (), outcomes)
+        roles = Roles(self.ids or (), self.drop or (), self.categorical or (), outcomes, weights)
         return open_tables(data, background, self.notation, roles, model)

@@ -1,27 +1,22 @@
 """Runs a command so that it always ends tidily: one line for an error, and no draft left."""
 
 import os
-import re
 import signal
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn
+
+from typer.main import get_command
 
 from whybox.cli.app import application
+from whybox.cli.remedies import FLAGS_IN_USE, in_options
 from whybox.cli.text import one_line
 from whybox.core.errors import WhyboxError
 
 ERROR = 2  # 1 is kept for --fail-under
 STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-
-# The library's messages name its keywords, and here they are options.
-FLAGS = {"k": "reasons", "models": "model", "n_jobs": "jobs", "n_rows": "rows"}
-KEYWORD = re.compile(
-    r"(?<!\S)(adverse|budget|folds|groups|k|method|models|n_jobs|n_rows|n_samples|output|seed"
-    r"|spot_checks|surrogate|target|tolerance|top_k)=(?=(\.?(?:\s|$))?)"
-)
 
 
 def main() -> NoReturn:
@@ -36,8 +31,10 @@ def run(arguments: Sequence[str]) -> int:
         with _unwinding_on_stop(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X (has|does not have valid) feature names")
             warnings.showwarning = _show_warning  # type: ignore[assignment]
-            app = application()
-            return app(list(arguments) or ["--help"], "whybox", standalone_mode=False) or 0
+            program: Any = get_command(application())
+            command = program.commands.get(arguments[0] if arguments else None, program)
+            FLAGS_IN_USE.set({flag for each in command.params for flag in each.opts})
+            return program(list(arguments) or ["--help"], "whybox", standalone_mode=False) or 0
     except Exception as error:
         if os.environ.get("WHYBOX_DEBUG"):
             raise
@@ -47,7 +44,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def _describe(error: Exception) -> str:
     if isinstance(error, WhyboxError):
-        return KEYWORD.sub(_as_flag, str(error))
+        return in_options(str(error))
     if hasattr(error, "format_message"):  # Typer's, about the arguments
         return f"{error.format_message().rstrip('.')}. See --help."
     if isinstance(error, MemoryError):
@@ -60,11 +57,6 @@ def _describe(error: Exception) -> str:
         f"whybox failed with {type(error).__name__}: {error}. "
         "Set WHYBOX_DEBUG=1 for the traceback, and report it."
     )
-
-
-def _as_flag(found: re.Match[str]) -> str:
-    flag = "--" + FLAGS.get(found[1], found[1]).replace("_", "-")
-    return f"{flag} " if found[2] is None else flag
 
 
 def _show_warning(message: Warning | str, *_: object) -> None:

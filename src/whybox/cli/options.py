@@ -19,11 +19,19 @@ Output = Annotated[
     str, option("--output", "SCALE", "log_odds, probability or prediction; else the model's own.")
 ]
 Groups = Annotated[
-    list[str] | None, option("--groups --group", "NAME=A,B", "Columns that count as one feature.")
+    list[str] | None,
+    option("--groups --group", "NAME=A,B", "Columns that count as one feature. Or auto."),
 ]
 Report = Annotated[Path | None, option("--report", "FILE", "Also write one HTML page.")]
 Seed = Annotated[int, option("--seed", "N", "Fixes every random choice; 0 by default.")]
 Jobs = Annotated[int | None, option("--jobs", "N", "Threads; all cores by default.")]
+BatchSize = Annotated[
+    int | None, option("--batch-size", "N", "The most rows to send to the model at a time.")
+]
+Weights = Annotated[
+    str | None,
+    option("--background-weights", "COLUMN", "How much each row of the background counts."),
+]
 Background = Annotated[
     Path | None, option("--background", "FILE", "The rows to compare with. All count.")
 ]

@@ -28,7 +28,9 @@ class Setting:
     about: str  # its class's docstring
 
     @property
-    def kind(self) -> type:
+    def kind(self) -> Any:
+        if re.search(r"\b(Sequence|tuple|list)\b", self.annotation):
+            return list[str]
         return next(
             (each for each in KINDS if re.search(rf"\b{each.__name__}\b", self.annotation)), str
         )
@@ -49,7 +51,11 @@ class MethodOptions:
 
     def __init__(self, method: str, **options: Any) -> None:
         self.name = method
-        self.given = {key.removeprefix("method_"): v for key, v in options.items() if v is not None}
+        self.given = {
+            key.removeprefix("method_"): tuple(value) if isinstance(value, list) else value
+            for key, value in options.items()
+            if value is not None
+        }
 
     def method(self, has_model: bool) -> "Method | None":
         """Under "auto" the options say which method is meant: the first that takes them all."""
@@ -84,7 +90,7 @@ def method_parameters() -> list[Parameter]:
     for name, settings in takers.items():
         first = next(iter(settings.values()))
         text = " ".join(f"[{method}] {each.help}" for method, each in settings.items())
-        flag = option(first.flag, KINDS[first.kind], text)
+        flag = option(first.flag, KINDS.get(first.kind, "NAME"), text)
         made.append(_parameter(f"method_{name}", first.kind | None, flag, None))
     return made
 
@@ -114,11 +120,13 @@ def _parameter(name: str, kind: Any, flag: Any, default: Any) -> Parameter:
     )
 
 
-def groups_of(given: Sequence[str]) -> dict[str, list[str]]:
+def groups_of(given: Sequence[str]) -> Any:
+    if list(given) == ["auto"]:
+        return "auto"
     groups: dict[str, list[str]] = {}
     for each in given:
         name, _, members = each.partition("=")
         if not name or not members:
-            raise InputError(f"--groups {each!r} cannot be read. Write it as size=width,height.")
+            raise InputError(f"--groups {each!r} cannot be read. Give size=width,height, or auto.")
         groups.setdefault(name, []).extend(members.split(","))
     return groups

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from whybox.cli.remedies import in_options
 from whybox.cli.text import visible
 
 BAR_WIDTH = 24
@@ -24,7 +25,7 @@ def say(text: str = "", style: str = "") -> None:
 
 def say_notes(notes: Iterable[str]) -> None:
     for note in notes:
-        say(f"Note: {note}", "yellow")
+        say(f"Note: {in_options(note)}", "yellow")
 
 
 def say_written(*paths: Path | None) -> bool:

@@ -1,6 +1,6 @@
 """Explaining a file: set up once, then stream the rows through the explainer to the outputs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ import pandas as pd
 from whybox.core.errors import InputError, listed
 from whybox.explaining.explainer import Explainer
 from whybox.explaining.prepare import NoBackgroundError
-from whybox.files.read import CHUNK_CELLS, FileRows, InputTables, find_column
+from whybox.files.read import CHUNK_CELLS, InputTables, find_column
 from whybox.files.write import explanations_to
 from whybox.report.digest import Digest
 from whybox.results.explanation import Explanation
@@ -40,49 +40,36 @@ class Reasons:
         return {f"{PREFIX}{name}": values.array for name, values in reasons.items()}
 
 
-def set_up(
-    model: Any, tables: InputTables, groups: Mapping[str, Sequence[str]], seed: int, **choices: Any
-) -> Explainer:
+def set_up(model: Any, tables: InputTables, groups: Any, seed: int, **choices: Any) -> Explainer:
     """An explainer that is the same as one library call on the whole file would make."""
     data, features = tables.data, tables.features
-    groups = {
-        name: [find_column(features, member) or member for member in members]
-        for name, members in groups.items()
-    }
+    if not isinstance(groups, str):
+        groups = {
+            name: [find_column(features, member) or member for member in members]
+            for name, members in groups.items()
+        }
     make = partial(
         Explainer, model, groups=groups, categorical=tables.categorical, seed=seed, **choices
     )
-    reference = tables.background
-    if reference is None and model is not None:
+    background, weights = tables.reference(seed)
+    if model is not None:
         try:
-            return make().fit(next(data.chunks(1000)))
+            return make().fit(next(data.chunks(1000))[features], None, background, weights)
         except NoBackgroundError:
             raise InputError(
                 "These values say how a row differs from a background, and none was given. Pass "
                 "--background FILE, such as the training data; naming DATA itself compares its "
                 "rows with each other."
             ) from None
-    background = None
-    if reference is not None:
-        is_data = reference.source.path.samefile(data.source.path)
-        frame = _held(reference, seed, tables.notes) if is_data else reference.whole()
-        background, logged = _split(frame, tables)
-        if model is not None:
-            return make().fit(next(data.chunks(10_000)), background=background)
-        if logged is not None:
-            return make(background, predictions=logged)
-    rows, logged = _split(_held(data, seed, tables.notes), tables)
+    if background is not None and set(tables.outcomes) <= set(background):
+        rows, logged = _split(background, tables)
+        return make(rows, predictions=logged, background_weights=weights)
+    frame = tables.held(data, seed)
+    rows, logged = _split(frame, tables)
     tables.notes.extend(_on_identifiers(rows))
-    return make().fit(rows, logged, background)
-
-
-def _held(rows: FileRows, seed: int, notes: list[str]) -> pd.DataFrame:
-    frame = rows.sample(seed)
-    if len(frame) < len(rows):
-        notes.append(
-            f"The set-up used {len(frame):,} rows, drawn at random from all {len(rows):,}."
-        )
-    return frame
+    if background is None and tables.weights:
+        weights = frame[tables.weights]
+    return make().fit(rows, logged, None if background is None else background[features], weights)
 
 
 def _split(frame: pd.DataFrame, tables: InputTables) -> tuple[pd.DataFrame, Any]:

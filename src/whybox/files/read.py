@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from whybox.cli.expected import UNKNOWN, expected_by, width_of
+from whybox.cli.expected import UNKNOWN, Expected, expected_by, width_of
 from whybox.core.errors import InputError, listed
 from whybox.files import parse
 from whybox.files.convert import Reader, holds_text
@@ -34,6 +34,7 @@ class Roles:
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
     outcomes: Sequence[str] = ()  # logged predictions, or true labels
+    weights: str | None = None  # of the background's rows
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,25 @@ class InputTables:
     outcomes: list[str]
     categorical: list[str]
     notes: list[str]
+    weights: str | None
+
+    def held(self, rows: FileRows, seed: int) -> pd.DataFrame:
+        """All of `rows`, or past the limit a sample, which is noted."""
+        frame = rows.sample(seed)
+        if len(frame) < len(rows):
+            self.notes.append(
+                f"The set-up used {len(frame):,} rows, drawn at random from all {len(rows):,}."
+            )
+        return frame
+
+    def reference(self, seed: int) -> tuple[pd.DataFrame | None, pd.Series | None]:
+        """The background's rows and their weights. Only DATA itself is ever sampled."""
+        if (rows := self.background) is None:
+            return None, None
+        is_data = rows.source.path.samefile(self.data.source.path)
+        frame = self.held(rows, seed) if is_data else rows.whole()
+        kept = [name for name in (*self.features, *self.outcomes) if name in frame]
+        return frame[kept], frame[self.weights] if self.weights else None
 
 
 def open_tables(
@@ -127,29 +147,34 @@ def open_tables(
     ids = named(roles.ids, "--id") or source.index
     outcomes = named(roles.outcomes, "The command")
     unwanted = [*ids, *outcomes, *source.index, *named(roles.drop, "--drop")]
-    features = _features(source, model, unwanted)
+    spare = [find_column(source.schema.names, roles.weights)] if roles.weights else []
+    features = _features(source, model, unwanted, spare)
     declared = named(roles.categorical, "--categorical")
     columns = features | {name: name for name in (*outcomes, *ids)}
     categorical = [name for name, own in features.items() if own in declared]
     wordy = partial(_wordy, source, features, categorical, notation)
     expected = {} if model is None else expected_by(model, list(features), wordy)
+    files = [(source, columns)]
+    if background is not None:
+        files.insert(0, _background(open_source(background, notation), features, outcomes))
+    weights = None
+    if roles.weights:
+        weights = _weights(*files[0], roles.weights)
+        expected = {weights: Expected("number")} | expected
     surveys = {
         name: Survey(
             name, notation, expected.get(name, UNKNOWN), own in ids, own in declared, model is None
         )
-        for name, own in columns.items()
+        for name, own in (files[0][1] | columns).items()
     }
-    files = [(source, columns)]
-    if background is not None:
-        files.insert(0, _background(open_source(background, notation), features, outcomes))
     readers = _settle(files, surveys)
     notes = [note for file, _ in files for note in file.notes]
     notes += [note for survey in surveys.values() for note in survey.notes]
-    if left := [n for n in source.schema.names if n not in {*unwanted, *features.values()}]:
+    if left := [n for n in source.schema.names if n not in {*unwanted, *spare, *features.values()}]:
         notes.insert(0, f"Left out {listed(left)}, which the model does not take.")
     reference = None if background is None else FileRows(*files[0], readers, ())
     rows = FileRows(source, columns, readers, ids)
-    return InputTables(rows, reference, list(features), outcomes, categorical, notes)
+    return InputTables(rows, reference, list(features), outcomes, categorical, notes, weights)
 
 
 def find_columns(source: Source, wanted: Sequence[str], asker: str) -> list[str]:
@@ -184,11 +209,13 @@ def _gist(name: str) -> str:
     return re.sub(r"[\s_]+", "_", plain)
 
 
-def _features(source: Source, model: Any, unwanted: Sequence[str]) -> dict[str, str]:
-    """The file's name for each feature, in the model's order."""
+def _features(
+    source: Source, model: Any, unwanted: Sequence[str], spare: Sequence[str | None]
+) -> dict[str, str]:
+    """The file's name for each feature, in the model's order. Only a model can ask for `spare`."""
     names = input_names(model)
     if names is None:
-        kept = [name for name in source.schema.names if name not in unwanted]
+        kept = [name for name in source.schema.names if name not in (*unwanted, *spare)]
         width = width_of(model)
         if not kept or width not in (None, len(kept)):
             raise InputError(
@@ -213,6 +240,14 @@ def _background(
 ) -> tuple[Source, dict[str, str]]:
     names = [*features, *(name for name in outcomes if find_column(source.schema.names, name))]
     return source, dict(zip(names, find_columns(source, names, "The background"), strict=True))
+
+
+def _weights(source: Source, columns: dict[str, str], wanted: str) -> str:
+    """The weights' name in the frames, which joins `columns` unless it is a feature's."""
+    [own] = find_columns(source, [wanted], "--background-weights")
+    name = next((name for name in columns if columns[name] == own), own)
+    columns[name] = own
+    return name
 
 
 def _wordy(
