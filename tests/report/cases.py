@@ -1,11 +1,7 @@
 """Results to report on."""
 
-from functools import cache
-
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_diabetes
-from sklearn.linear_model import LinearRegression
 
 import whybox as wb
 from whybox.methods.registry import method_of
@@ -60,15 +56,3 @@ def three_classes():
     values = np.random.default_rng(0).normal(size=(30, 2, 3))
     data = pd.DataFrame({"a": np.arange(30), "b": np.arange(30) / 2})
     return explanation(values, data, targets=np.array(["x", "y", "z"]), output="margin")
-
-
-@cache
-def judged(judge):
-    """`wb.audit` or `wb.compare` of a right explainer and two wrong ones."""
-    X, y = load_diabetes(return_X_y=True)
-    model, X = LinearRegression().fit(X, y), X[:30]
-    right = (X - X.mean(axis=0)) * model.coef_
-    explainers = {"_right": right, FORMULA: -right, MARKUP: right[::-1, ::-1]}
-    if judge is wb.audit:
-        return wb.audit(X, explainers=explainers, models=model)
-    return wb.compare(model, X, explainers, hidings=["mask"])

@@ -3,12 +3,17 @@ import pandas as pd
 import pytest
 
 from tests.report.cases import explanation, three_classes
+from whybox.report import digest as digests
 from whybox.report import wording
+from whybox.report.curves import curve
 from whybox.report.digest import Digest
+from whybox.report.text import shorten_apart
 
 
 @pytest.fixture
-def e():
+def e(monkeypatch):
+    monkeypatch.setattr(digests, "MOST_ROWS", 1000)
+    monkeypatch.setattr(digests, "DRAWN_ROWS", 500)
     values = np.random.default_rng(0).normal(size=(5000, 4)) * [1, 4, 2, 3]
     doubts = np.where(np.arange(5000) % 10, "", "why").astype(object)
     return explanation(values, doubts=doubts, std_errors=np.abs(values) / 10)
@@ -20,7 +25,8 @@ def test_chunks_change_nothing(e, chunk):
     for start in range(0, len(e), chunk):
         parts.add(e[start : start + chunk])
     pd.testing.assert_series_equal(parts.importance(), e.importance())
-    pd.testing.assert_frame_equal(parts.sample.data, whole.sample.data)
+    pd.testing.assert_frame_equal(parts.shown().data, whole.shown().data)
+    pd.testing.assert_frame_equal(parts.typical.data, whole.typical.data)
     np.testing.assert_array_equal(parts.sample.values, e.values[parts.sample.index])
     assert (parts.rows, parts.flagged, parts.doubts) == (5000, 500, {"why": 500})
     assert parts.sampling_error == pytest.approx(0.1)
@@ -31,8 +37,10 @@ def test_the_rows_kept_are_those_that_it_names(e):
     kept, order = set(digest.sample.index), np.argsort(e.predictions)
     assert 700 < len(kept) <= 1000
     assert kept >= {*order[:100], *order[-100:], *range(0, 3000, 10)}
-    assert f"{len(kept)} of the 5,000 rows" in wording.selection(digest)
-    assert len(Digest.of(e[:1000]).sample) == 1000
+    assert f"{5000 - len(kept):,} of the 5,000 rows" in wording.selection(digest, len(kept))
+    digest = Digest.of(e[:600])
+    digest.add(e[600:1000])
+    np.testing.assert_array_equal(digest.shown().values, e.values[:1000])
 
 
 def test_of_all_classes_each_row_keeps_its_own():
@@ -71,3 +79,35 @@ def test_the_wording_fits_the_method(fields, words):
     text = wording.accuracy(digest) + wording.meaning(digest)
     assert all(each in text for each in words)
     assert ("add up to the score" in text) == (fields["method"] == "tree")
+
+
+def test_only_real_effects_of_reliable_rows_lead():
+    def headline(values, doubts=("", "", ""), **fields):
+        e = explanation(values, doubts=np.array(doubts, object), **fields)
+        return wording.headline(Digest.of(e))
+
+    values = [[9, 0], [9, 0], [0, 1]]
+    assert "no feature can be named" in headline(values, ["why"] * 3)
+    assert headline(values, ["why", "why", ""]).endswith("reliable explanation depends most on x1.")
+    assert headline([[1e-15, 0]] * 3).startswith("No feature")
+    assert headline([[1e-15, 0]] * 3, predictions=np.full(3, 1e-15)).endswith("on x0.")
+    assert headline([[5, 0.1]] * 3, std_errors=np.full((3, 2), 0.2)).endswith("on x0.")
+
+
+def test_long_names_stay_distinct():
+    names = [f"{'a' * 70}_{part}_{'z' * 70}" for part in ("min", "max", "x" * 60 + "1", "x" * 61)]
+    short = shorten_apart([*names, "b"], 36)
+    assert len(set(short)) == 5 and max(map(len, short)) <= 36
+    assert "_min_" in short[0] and "_max_" in short[1] and short[4] == "b"
+
+
+def test_a_curve_shows_a_cliff_a_u_and_missing_values():
+    x = pd.Series([*np.linspace(-1, 1, 4000), np.nan])
+    found = curve(x, np.nan_to_num(x**2, nan=-3))
+    means = [point.mean for point in found["points"]]
+    assert means[0] > 0.9 < means[-1] and means[20] < 0.01 and found["missing"][0].mean == -3
+    rare = pd.Series([0] * 9800 + list(range(1, 201)))
+    means = [point.mean for point in curve(rare, (rare > 150).to_numpy(float))["points"]]
+    assert means[0] == 0 and means[-5:] == [1] * 5
+    levels = curve(pd.Series(["a", "b", "a", None]), np.array([1.0, 5, 3, 7]))
+    assert [(point.label, point.mean) for point in levels["points"]] == [("b", 5), ("a", 2)]

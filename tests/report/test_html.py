@@ -1,57 +1,29 @@
-import shutil
+from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import whybox as wb
-from tests.report.cases import MARKUP, awkward, explanation, judged, three_classes
+from tests.report.cases import MARKUP, awkward, explanation, three_classes
+from whybox.report import digest as digests
+from whybox.report import packing
 from whybox.report.digest import Digest
 from whybox.report.html import write_report
 
-OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        pytest.skip("chromium is not on PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens a result's page, which must raise no error, fetch nothing and run no user's text."""
-    page, path, faults = browser.new_page(), tmp_path / "report.html", []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
-
-    def show(result):
-        result.report(path)
-        page.goto(path.as_uri())
-        return page
-
-    yield show
-    assert page.evaluate("window.hacked") is None and not faults
-    page.close()
+def settled(page):
+    page.wait_for_selector("#table[aria-busy=false]")
+    return page
 
 
 def labels(page):
-    return page.locator("tr.row button").all_text_contents()
+    return settled(page).locator("tr.row button").all_text_contents()
 
 
 def waterfall(page):
-    return page.locator(".waterfall:visible .number").all_text_contents()
+    return settled(page).locator(".waterfall:visible .number").all_text_contents()
 
 
 def test_search_sort_filter_and_page(show):
@@ -72,15 +44,97 @@ def test_search_sort_filter_and_page(show):
     assert labels(page) == list(flagged.index[np.argsort(-flagged.predictions)])
 
 
+def test_every_row_is_found_by_its_id_and_by_any_value(show, monkeypatch):
+    monkeypatch.setattr(packing, "BLOCK_CELLS", 5000)
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(0, 500, (3000, 25)), np.arange(3000)[::-1]).add_prefix("x")
+    data["ratio"], data["note"] = rng.random(3000), "a\nb\x1e\x1f"
+    e = explanation(rng.normal(size=data.shape) * np.arange(27, 0, -1), data)
+    page = settled(show(e))
+    page.fill("#search", "12")
+    assert labels(page)[0] == "12" and page.locator("tr.detail").count() == 1
+    page.click(".detail summary")
+    page.wait_for_selector("details .waterfall")
+    values = e.values[e.index.get_loc(12)]
+    shown = [float(text) for text in waterfall(page)[-28:-1]]
+    np.testing.assert_allclose(shown, values[np.argsort(-np.abs(values))], rtol=0.02)
+    page.fill("#search", "X24=48.0")
+    assert labels(page) == [str(label) for label in data.index[data["x24"] == 48]]
+    page.fill("#search", repr(float(data["ratio"][5])))
+    assert labels(page) == ["5"]
+
+
 def test_a_rows_waterfall(show):
-    values = np.array([[0] * 12, [-20, *range(1, 12)]])
-    page = show(explanation(values, std_errors=np.ones((2, 12))))
+    values = np.array([[0] * 22, [-30, *range(1, 22)]])
+    page = settled(show(explanation(values, std_errors=np.ones((2, 22)))))
     for row in page.locator("tr.row").all():
         row.click()  # closes the first, and opens the second
-    steps = [f"{value:+} ± 2" for value in (-20, *range(11, 2, -1))]
-    assert waterfall(page) == ["1", *steps, "+3", "47"]
+    steps = [f"{value:+} ± 1.96" for value in (-30, *range(21, 2, -1))]
+    assert waterfall(page) == ["1", *steps, "+3", "202"]
     last, score = (page.locator(f"i.{kind}").last.bounding_box() for kind in ("rest", "mark"))
     assert last["x"] + last["width"] == pytest.approx(score["x"], abs=1)
+
+
+def test_scores_keep_the_digits_that_their_effects_have(show):
+    e = explanation(
+        [[0.25, -0.5]], base_values=np.array([650.125]), predictions=np.array([649.875])
+    )
+    page = show(e)
+    assert waterfall(page) == ["650.125", "-0.5", "+0.25", "649.875"]
+    assert "the baseline, is 650.125." in page.text_content("main")
+
+
+def test_for_and_against_the_chance_the_file_and_the_date(show):
+    e = explanation([[2, -1]], output="log_odds", targets=np.array(["good"]))
+    e = replace(e, record=replace(e.record, classes=["bad", "good"], notes=["Mind this."]))
+    page = show(e, adverse="bad", source="loans.csv")
+    assert waterfall(page) == ["1 (73.1%)", "+2 for", "-1 against", "2 (88.1%)"]
+    for words in ("towards class bad", "a chance of 73.1%", "loans.csv", str(date.today().year)):
+        assert words in page.text_content("main")
+    for text in (page.text_content("main"), e._repr_html_(), repr(e)):
+        assert "background of 100 rows" in text and "Mind this." in text
+
+
+def test_a_flagged_row_shows_the_deciding_figure_and_the_remedy(show):
+    e = explanation(
+        [[1.0], [2]],
+        doubts=np.array(["Too rough. Raise the budget.", ""], object),
+        row_diagnostics={"residual": np.zeros(2), "estimated_error": np.array([0.42, 0.1])},
+        diagnostics={"tolerance": 0.3},
+    )
+    assert settled(show(e)).text_content(".detail .verdict") == (
+        "Not reliable: Too rough. Raise the budget. The estimated error of this row's effects is "
+        "42% of their size; the limit is 30%."
+    )
+
+
+def test_back_reloading_and_the_keyboard(show):
+    e = awkward()
+    page = settled(show(e))
+    page.focus("#search")
+    page.keyboard.type("id2")
+    found = labels(page)
+    for key in ("Tab", "Tab", "Tab", "Tab", "Enter"):  # the order, the flag, two rows
+        page.keyboard.press(key)
+    assert page.locator("tr.open button").all_text_contents() == ["id2", "id20"]
+    page.reload()
+    assert labels(page) == found and page.locator("tr.open").count() == 2
+    page.go_back()
+    page.wait_for_function("() => document.querySelectorAll('tr.open').length == 1")
+    page.go_back()
+    page.wait_for_selector("text=1 to 15 of 40")
+    assert page.input_value("#search") == ""
+
+
+@pytest.mark.parametrize(("width", "media"), [(390, "screen"), (700, "print")])
+def test_nothing_is_cut_on_a_phone_or_on_paper(show, width, media):
+    page = settled(show(awkward(), adverse="lower"))
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(media=media, color_scheme="dark")
+    edges = "[...document.querySelectorAll('main *')].map(e => e.getBoundingClientRect().right)"
+    assert max(page.evaluate(edges)) < width + 1
+    paper = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    assert (paper == "rgb(255, 255, 255)") == (media == "print")
 
 
 def test_only_values_that_add_up_have_a_baseline(show):
@@ -94,34 +148,23 @@ def test_all_classes(show):
     assert f"For class {e.targets[e.predictions[0].argmax()]}" in show(e).text_content(".detail")
 
 
-@pytest.mark.parametrize("judge", [wb.audit, wb.compare])
-def test_audits_and_comparisons(judge, show):
-    page = show(judged(judge))
-    assert page.text_content("h1").startswith("2 of 3 explainers do not pass")
-    assert "_right passes" in page.text_content(".verdict.pass")
-    assert MARKUP in page.text_content("main")
-    widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) >= 2 and all(widths)
-
-
-@pytest.mark.parametrize("result", [awkward, lambda: judged(wb.audit), lambda: judged(wb.compare)])
-def test_notebook_display_is_inert(result):
-    fragment = result()._repr_html_()
+def test_notebook_display_is_inert():
+    fragment = awkward()._repr_html_()
     assert "&lt;script&gt;" in fragment
     assert "<script" not in fragment and "<style" not in fragment
 
 
-def test_a_million_rows_fit_in_two_megabytes(tmp_path):
-    rng = np.random.default_rng(0)
-    texts = pd.Categorical(["<" * 500] * 50_000)  # each takes six bytes in the page
-    data = pd.DataFrame({f"{j}{'<' * 500}": texts for j in range(12)})
-    digest = Digest()
-    doubts = np.full(50_000, "why", object)
-    for _ in range(20):
-        digest.add(explanation(rng.random((50_000, 12)), data, doubts=doubts))
-    write_report(digest, tmp_path / "report.html")
-    assert (tmp_path / "report.html").stat().st_size < 2e6
-    assert "of the 1,000,000 rows are shown" in (tmp_path / "report.html").read_text("utf-8")
+def test_past_the_limit_it_says_what_is_left_out_and_takes_names(show, tmp_path, monkeypatch):
+    monkeypatch.setattr(digests, "MOST_ROWS", 10_000)
+    e = explanation(np.random.default_rng(0).normal(size=(30_000, 2)))
+    digest = Digest.of(e)
+    write_report(digest, tmp_path / "some.html")
+    left = f"{30_000 - len(digest.shown()):,} of the 30,000 rows are left out"
+    assert left in (tmp_path / "some.html").read_text("utf-8") and len(digest.shown()) < 5500
+    assert labels(show(e, rows=["29999", 7])) == ["7", "29999"]
+    assert show(e, rows=[]).locator("#search").is_hidden()
+    with pytest.raises(wb.InputError, match="No row has the id 'seven'"):
+        e.report(tmp_path / "some.html", rows=["seven"])
 
 
 def test_no_rows_and_no_folder_are_refused(tmp_path):

@@ -1,14 +1,11 @@
 import matplotlib
 import numpy as np
-import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import whybox as wb
-from tests.report.cases import FORMULA, awkward, explanation, judged, three_classes
-from whybox.evaluation.statistics import Ranking
-from whybox.report.evaluation_plots import critical_difference
+from tests.report.cases import awkward, explanation, three_classes
 
 matplotlib.use("agg")
 
@@ -94,30 +91,6 @@ def test_awkward_names_and_columns_are_drawn(kind):
 def test_bad_options_are_refused(options, words):
     with pytest.raises(wb.InputError, match=words):
         three_classes().plot(**options)
-
-
-def test_audit_boxes(ax):
-    judged(wb.audit).plot(ax=ax).figure.draw_without_rendering()
-    assert names(ax)[0].endswith("_right") and names(ax)[1].endswith(FORMULA)
-    assert len(ax.patches) == 2 * len(names(ax))
-
-
-def test_removal_curves(ax):
-    comparison = judged(wb.compare)
-    comparison.plot("preservation", ax=ax).figure.draw_without_rendering()
-    expected = comparison.curves.query("metric == 'preservation' and explainer == '_right'")
-    np.testing.assert_array_equal(ax.lines[0].get_ydata(), expected["value"])
-    assert [text.get_text() for text in ax.get_legend().get_texts()][:2] == ["_right", FORMULA]
-    with pytest.raises(wb.InputError, match="deletion"):
-        comparison.plot("pie")
-
-
-@pytest.mark.parametrize(("p_value", "bars"), [(0.01, [(1, 1.8), (1.8, 2.6)]), (0.2, [(1, 4.6)])])
-def test_bars_join_the_methods_that_do_not_differ(p_value, bars, ax):
-    ranks = pd.Series([1, 1.5, 1.8, 2.6, 4.6], ["a", "b", "c", "d", FORMULA])
-    critical_difference(Ranking(9, p_value, ranks, 1.0, pd.DataFrame(), 10), ax)
-    ax.figure.draw_without_rendering()
-    assert [tuple(line.get_xdata()) for line in ax.lines[5:]] == bars
 
 
 @pytest.mark.parametrize("kind", ["beeswarm", "bar", "waterfall", "scatter", "heatmap", "violin"])

@@ -111,7 +111,7 @@ def test_refusals():
         (lambda: e.reasons(adverse="lower", floor=-1), "floor=-1"),
         (lambda: e.reasons(adverse="lower", forbidden=["sex"]), "no feature"),
         (lambda: e.to_records(adverse="lower"), "reasons=4"),
-        (slopes.reasons, "discretize=True"),
+        (lambda: slopes.reasons(adverse="lower"), "discretize=True"),
     ]:
         with pytest.raises(wb.InputError, match=words):
             call()

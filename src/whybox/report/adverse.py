@@ -17,6 +17,8 @@ def towards(e: Explanation, adverse: Any) -> tuple[Explanation, int]:
             f"adverse='lower' for the {e.describe_output()}"
             + ("." if e.targets is None else ", or name the adverse class.")
         )
+    if e.record.declaration.slopes:
+        raise InputError("Slopes do not say what a row's values did. Explain with discretize=True.")
     direction, classes = DIRECTIONS.get(str(adverse)), e.record.classes
     if direction and e.values.ndim == 3:
         raise InputError("Reasons are for one class, not for all. Name the adverse class.")

@@ -1,5 +1,6 @@
 """What all plots share: axes, colours, and names that stay text in any script."""
 
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -8,7 +9,7 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
-from whybox.report.text import shorten
+from whybox.report.text import shorten, shorten_apart
 
 RAISES, LOWERS, NEUTRAL, INK = "#c2410c", "#1d6fb8", "#8b929c", "#1f2933"
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
@@ -34,6 +35,10 @@ def label(name: object) -> str:
     return shorten(name, LABEL_LENGTH)
 
 
+def labels(names: Iterable[object]) -> list[str]:
+    return shorten_apart(names, LABEL_LENGTH)
+
+
 def name_lines(ax: Axes, labels: list[str]) -> None:
     """Name the lines 0, 1, 2... from the top down."""
     ax.set_yticks(range(len(labels)), labels)
@@ -56,8 +61,8 @@ def legend(ax: Axes, handles: dict[str, Any]) -> None:
         bbox_to_anchor=(1, 1),
     )
     # Named afterwards, since a legend drops a label that starts with an underscore.
-    for text, name in zip(box.get_texts(), handles, strict=True):
-        text.set_text(label(name))
+    for text, name in zip(box.get_texts(), labels(handles), strict=True):
+        text.set_text(name)
     plain(*box.get_texts())
 
 

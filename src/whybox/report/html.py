@@ -22,11 +22,19 @@ if TYPE_CHECKING:
 DOTS_AN_INCH = 130
 
 
-def write_report(result: "Explanation | Digest | Judgement", path: str | PathLike[str]) -> None:
+def write_report(
+    result: "Digest | Explanation | Judgement",
+    path: str | PathLike[str],
+    *,
+    adverse: Any = None,
+    source: str | PathLike[str] | None = None,
+) -> None:
+    """Write the page of a `Digest`. `Explanation.report` describes the options."""
     if isinstance(result, Explanation):
         result = Digest.of(result)
     if isinstance(result, Digest):
-        write_page("explanation.html", explanation_page.contents(result), path)
+        contents = explanation_page.contents(result, adverse, source and str(source))
+        write_page("explanation.html", contents, path)
     else:
         from whybox.report import evaluation_page
 
@@ -57,11 +65,11 @@ def notebook_html(result: "Explanation | Judgement") -> str:
         return render("evaluation_cell.html", {"result": result})
     if len(result) == 0:
         return "<p>An explanation of no rows.</p>"
-    return render("explanation_cell.html", explanation_page.summary(Digest.of(result)))
+    return render("explanation_cell.html", explanation_page.summary(Digest.of(result, [])))
 
 
 def render(template: str, contents: dict[str, Any]) -> str:
-    return _environment().get_template(template).render(contents)
+    return _environment().get_template(template).render(contents, today=date.today())
 
 
 @cache

@@ -20,9 +20,10 @@ from whybox.report.rows import (
     as_numbers,
     columns_of,
     one_class,
+    residuals,
     shown_values,
 )
-from whybox.report.text import as_text, number, shorten
+from whybox.report.text import as_text, number, shorten, shorten_apart
 from whybox.results.explanation import Explanation
 
 KINDS = ("auto", "waterfall", "bar", "beeswarm", "dependence")
@@ -70,15 +71,13 @@ def waterfall(e: Explanation, most: int, ax: Axes | None) -> Axes:
     """One row's way from base value to prediction. Values that do not add up all start at 0."""
     steps, chained = Steps.of(e, most), e.record.declaration.adds_up
     shown = shown_values(e, steps.features).to_pylist()
-    labels = [
-        _factor(e.feature_names[feature], text)
-        for feature, text in zip(steps.features[0], shown, strict=True)
-    ]
+    names = canvas.labels(e.feature_names[feature] for feature in steps.features[0])
+    labels = list(map(_factor, names, shown))
     extras = {}
     if steps.others and chained:
         extras[f"{steps.others:,} more"] = steps.rest[0]
-    if steps.residuals is not None:
-        extras["not explained"] = steps.residuals[0]
+    if e.record.declaration.stand_in:
+        extras["not explained"] = residuals(e)[0]
     values = np.append(steps.values[0], list(extras.values()))
     margins = np.append(steps.margins[0], np.zeros(len(extras)))
     ends = e.base_values[0] + values.cumsum() if chained else values
@@ -100,6 +99,7 @@ def waterfall(e: Explanation, most: int, ax: Axes | None) -> Axes:
         ax.vlines(ends[:-1], lines[:-1], lines[1:], NEUTRAL, linewidth=0.8, zorder=0)
         ax.axvline(e.predictions[0], color=INK, linewidth=1, linestyle="--", zorder=0)
     ax.locator_params(axis="x", nbins=5)
+    ax.ticklabel_format(axis="x", useOffset=False)
     canvas.name_lines(ax, [*labels, *extras])
     canvas.describe(ax, _output(e) if chained else _effect(e), title=_row_title(e))
     return ax
@@ -111,7 +111,7 @@ def bar(e: Explanation, most: int, ax: Axes | None) -> Axes:
     bars = ax.barh(range(len(importance)), importance, 0.65, color=LOWERS)
     ax.bar_label(bars, [number(value) for value in importance], padding=3)
     ax.margins(x=0.12)
-    canvas.name_lines(ax, [canvas.label(name) for name in importance.index])
+    canvas.name_lines(ax, canvas.labels(importance.index))
     canvas.describe(ax, f"mean size of {_effect(e)}")
     return ax
 
@@ -132,7 +132,7 @@ def beeswarm(e: Explanation, most: int, ax: Axes | None) -> Axes:
     key = ax.figure.colorbar(ScalarMappable(cmap=LOW_TO_HIGH), ax=ax, aspect=40)
     key.set_ticks([0, 1], labels=["low", "high"])
     key.set_label("the row's value (grey: no order)", labelpad=-12)
-    canvas.name_lines(ax, [canvas.label(name) for name in names])
+    canvas.name_lines(ax, canvas.labels(names))
     canvas.describe(ax, _effect(e), title=title)
     return ax
 
@@ -176,15 +176,16 @@ def _row(e: Explanation, row: int) -> Explanation:
 
 def _factor(name: str, value: str | None) -> str:
     if value is None:
-        return canvas.label(name)
+        return name
     gap = " " if len(name + value) <= canvas.LABEL_LENGTH - 3 else "\n"
-    return f"{canvas.label(name)}{gap}= {shorten(value, 30)}"
+    return f"{name}{gap}= {shorten(value, 30)}"
 
 
 def _row_title(e: Explanation) -> str:
-    title = f"Row {shorten(e.index[0], 24)}: score {number(e.predictions[0])}"
+    size = np.abs(e.values).max()
+    title = f"Row {shorten(e.index[0], 24)}: score {number(e.predictions[0], beside=size)}"
     if e.record.declaration.adds_up:
-        title += f", from a baseline of {number(e.base_values[0])}"
+        title += f", from a baseline of {number(e.base_values[0], beside=size)}"
     else:
         title += "\nThese effects need not add up to the score"
     return title + (
@@ -227,7 +228,7 @@ def _spread_levels(ax: Axes, column: pd.Series) -> Floats:
     """Give each of the commonest levels a place on the x axis, and scatter rows around it."""
     texts = as_text(column).to_pandas()
     levels = texts.value_counts().index
-    names = [shorten(level, 20) for level in levels[:MOST_LEVELS]]
+    names = shorten_apart(levels[:MOST_LEVELS], 20)
     names += ["(others)"] * (len(levels) > MOST_LEVELS)
     ax.set_xticks(range(len(names)), names, rotation=30, ha="right", rotation_mode="anchor")
     canvas.plain(*ax.get_xticklabels())

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import InputError, listed
+from whybox.core.scale import Scale
 from whybox.report.adverse import towards
 from whybox.report.ranks import rank
 from whybox.report.text import TEXT, as_text, cell_text, joined
@@ -173,8 +174,6 @@ def _check(e: Explanation, k: int, points: float | None, floor: float) -> None:
             f"Points are multiples of log-odds, and these effects are on the {e.output}. Explain "
             "with output='log_odds', or leave points out."
         )
-    if e.record.declaration.slopes:
-        raise InputError("Slopes do not say what a row's values did. Explain with discretize=True.")
 
 
 def _places(e: Explanation, forbidden: Iterable[str]) -> list[int]:
@@ -204,6 +203,6 @@ def _ending(e: Explanation, sign: int, in_points: bool, reference: str | None) -
         against = record.declaration.against.format(reference or "the background")
     if in_points:
         return [" costs ", Quote("effect"), f" points against {against}"]
-    verb = f" {'raises' if sign > 0 else 'lowers'} the {e.output.replace('_', '-')}"
+    verb = f" {'raises' if sign > 0 else 'lowers'} the {Scale(e.output).words}"
     of_class: Sentence = [] if e.targets is None else [" of class ", Quote("class")]
     return [verb, *of_class, " by ", Quote("effect"), f" against {against}"]

@@ -1,5 +1,6 @@
 """What the plots, the reasons and the pages all say about single rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import InputError, listed
 from whybox.core.table import Table
-from whybox.report.text import TEXT, as_text, joined, number, shorten  # noqa: F401
+from whybox.report.text import TEXT, as_text, cell_text, joined, number, shorten  # noqa: F401
 from whybox.results.explanation import Explanation
 
 Z95 = 1.96  # standard errors on each side of a 95% interval
@@ -27,7 +28,6 @@ class Steps:
     margins: Floats  # (rows, steps): half of the 95% interval; 0 where there is none
     others: int  # how many features are left
     rest: Floats  # (rows,): their sum
-    residuals: Floats | None  # (rows,): what a surrogate misses of the prediction
 
     @classmethod
     def of(cls, e: Explanation, most: int) -> "Steps":
@@ -36,11 +36,26 @@ class Steps:
         margins: Floats = np.zeros(top.shape)
         if e.std_errors is not None:
             margins = Z95 * np.take_along_axis(e.std_errors, top, axis=1)
-        residuals = None
-        if e.record.declaration.stand_in:
-            residuals = e.predictions - e.base_values - e.values.sum(axis=1)
         rest = values[:, most:]
-        return cls(top, values[:, :most], margins, rest.shape[1], rest.sum(axis=1), residuals)
+        return cls(top, values[:, :most], margins, rest.shape[1], rest.sum(axis=1))
+
+
+def mean_sizes(values: Floats) -> Floats:
+    """(rows, features): absolute values, averaged over the classes if there are several."""
+    return np.abs(values) if values.ndim == 2 else np.abs(values).mean(axis=2)
+
+
+def residuals(e: Explanation) -> Floats:
+    """(rows,): what the values leave of the way from the base value to the prediction."""
+    return e.predictions - e.base_values - e.values.sum(axis=1)
+
+
+def row_ids(labels: Iterable[Any]) -> list[str]:
+    """Labels of an index as a person would type them."""
+    return [
+        ", ".join(row_ids(label)) if isinstance(label, tuple) else cell_text(label, digits=15)
+        for label in labels
+    ]
 
 
 def one_class(e: Explanation, target: Any = None) -> Explanation:

@@ -17,7 +17,7 @@ from whybox.core.errors import InputError, cause_of
 TEXT = pa.large_string()
 MISSING = "missing"
 SHOWN_DIGITS = 6  # of a row's own values
-POWERS = np.array([10**power for power in range(16)], float)
+POWERS = np.array([10**power for power in range(20)], float)
 
 
 def cell_text(value: Any, spec: str = "", digits: int = SHOWN_DIGITS) -> str:

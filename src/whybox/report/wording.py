@@ -2,36 +2,38 @@
 
 from collections.abc import Sequence
 
-from whybox.report.digest import DRAWN_ROWS, EXTREME_ROWS, FLAGGED_ROWS, Digest
-from whybox.report.text import shorten
+import numpy as np
+
+from whybox.core.scale import Scale
+from whybox.report.digest import EXTREME_ROWS, FLAGGED_ROWS, Digest, most_rows
+from whybox.report.text import number, shorten, shorten_apart
+from whybox.results.explanation import Explanation
 
 LEADING_FEATURES = 3
 NAME_LENGTH = 60
 
-SCALES = {
-    "log_odds": "Log-odds of 0 are an even chance, and each 0.7 more doubles the odds.",
-    "probability": "A probability runs from 0 to 1, so an effect of 0.05 is 5 percentage points.",
-    "margin": "The margin is the model's raw score for a class: higher favours that class.",
-    "log": "This is the logarithm of the prediction, so each 0.7 more doubles the prediction.",
-}
-
 
 def headline(digest: Digest) -> str:
-    importance = digest.importance()
-    leaders = importance[importance > 0][:LEADING_FEATURES]
+    leaders, reliable = digest.leaders(), digest.rows - digest.flagged
+    if not reliable:
+        return "No row's explanation is reliable, so no feature can be named as leading."
+    rows = "this prediction" if digest.rows == 1 else "these predictions"
+    if digest.is_mostly_flagged:
+        rows = f"the {count(reliable, 'prediction')} with a reliable explanation"
     if leaders.empty:
-        return "No feature has any effect on these predictions."
-    names = _in_prose([shorten(name, NAME_LENGTH) for name in leaders.index])
-    subject = "This prediction depends" if digest.rows == 1 else "These predictions depend"
-    return f"{subject} most on {names}."
+        return f"No feature has a measurable effect on {rows}."
+    names = shorten_apart(digest.importance().index, NAME_LENGTH)
+    places = digest.importance().index.get_indexer(leaders.index[:LEADING_FEATURES])
+    verb = "depends" if reliable == 1 else "depend"
+    return f"{rows.capitalize()} {verb} most on {_in_prose([names[at] for at in places])}."
 
 
 def finding(digest: Digest) -> list[str]:
     """The headline, then how much that is, how exact it is, and how many rows are flagged."""
-    importance = digest.importance()
+    importance, leaders = digest.importance(), digest.leaders()
     sentences = [headline(digest)]
-    if (importance > 0).sum() > LEADING_FEATURES:
-        share = importance[:LEADING_FEATURES].sum() / importance.sum()
+    if len(leaders) > LEADING_FEATURES and not digest.is_mostly_flagged:
+        share = leaders[:LEADING_FEATURES].sum() / importance.sum()
         sentences.append(
             f"They carry {_percent(share)} of the effect of all {len(importance):,} features."
         )
@@ -71,24 +73,43 @@ def output(digest: Digest) -> str:
     words = f"The score explained is the {e.describe_output()}."
     if digest.all_classes:
         words = (
-            f"The {e.output.replace('_', '-')} of every class is explained. The ranking of "
+            f"The {Scale(e.output).words} of every class is explained. The ranking of "
             "features averages them, and each row shows its highest-scoring class."
         )
-    return f"{words} {SCALES.get(e.output, '')}".strip()
+    return f"{words} {Scale(e.output).meaning}".strip()
 
 
-def selection(digest: Digest) -> str:
-    """Which rows a page shows."""
-    if len(digest.sample) == digest.rows:
-        return "Every row is shown."
-    flagged = ""
-    if digest.flagged:
-        which = f"the first {FLAGGED_ROWS} flagged rows"
-        flagged = f" {which if digest.flagged > FLAGGED_ROWS else 'every flagged row'},"
+def is_chance(e: Explanation) -> bool:
+    """Whether a score can be given as a chance too."""
+    return e.output == Scale.LOG_ODDS and not e.record.against
+
+
+def baseline(digest: Digest) -> str:
+    """What the rows are compared with, and that group's score."""
+    e = digest.sample
+    words, base = f"Each row is compared with {e.record.compared_with}.", e.base_values[0]
+    if not e.record.declaration.adds_up or len(digest.targets) > 1:
+        return words
+    if not np.allclose(e.base_values, base, atol=0):
+        return words
+    score = number(base, beside=digest.importance().iloc[0])
+    chance = f", which is a chance of {number(100 * Scale.LOG_ODDS.inverse(base))}%" * is_chance(e)
+    return f"{words} The average score there, the baseline, is {score}{chance}."
+
+
+def selection(digest: Digest, shown: int) -> str:
+    """Which rows a page holds."""
+    if shown == digest.rows:
+        return "Every row is on this page. Choose one to see all its features."
+    left = f"{digest.rows - shown:,} of the {digest.rows:,} rows are left out of this table"
+    if digest.named is not None:
+        return f"{left}, which holds only those that were asked for."
+    flagged = f", the first {min(FLAGGED_ROWS, digest.flagged)} flagged rows" * bool(digest.flagged)
     return (
-        f"{len(digest.sample):,} of the {digest.rows:,} rows are shown: the {EXTREME_ROWS} highest "
-        f"scores, the {EXTREME_ROWS} lowest,{flagged} and {DRAWN_ROWS} drawn at random, which may "
-        "overlap. The finding and the ranking of features count every row."
+        f"{left}, since a page holds {most_rows(digest.sample):,} at most. It has the "
+        f"{EXTREME_ROWS} highest scores, the {EXTREME_ROWS} lowest{flagged} and "
+        f"{len(digest.typical):,} rows drawn at random. To see others, write the report again and "
+        "name them: rows=[...] in Python, or --report-row in the command."
     )
 
 
@@ -105,7 +126,9 @@ def facts(digest: Digest) -> dict[str, str]:
         "Notes": " ".join(record.notes),
         "Groups of columns": shorten(", ".join(groups), 2000),
         "Settings": ", ".join(f"{k} = {v}" for k, v in options.items() if v is not None),
-        "Measured": ", ".join(f"{name} = {value:.3g}" for name, value in e.diagnostics.items()),
+        "Measured": ", ".join(
+            f"{name.replace('_', ' ')} {value:.3g}" for name, value in e.diagnostics.items()
+        ),
         "Rows sent to the model": f"{digest.model_rows:,}",
         "Seed": str(record.seed),
         "whybox version": record.version,

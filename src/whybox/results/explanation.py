@@ -14,6 +14,7 @@ import pandas as pd
 
 from whybox.core.arrays import Bools, Floats, zeros_view
 from whybox.core.errors import InputError
+from whybox.core.scale import Scale
 from whybox.results.record import Record
 from whybox.results.rows import RowsField, held_table
 
@@ -184,11 +185,28 @@ class Explanation:
             self, kind, row=row, feature=feature, target=target, max_features=max_features, ax=ax
         )
 
-    def report(self, path: str | PathLike[str]) -> None:
-        """Write one self-contained HTML page."""
+    def report(
+        self,
+        path: str | PathLike[str],
+        *,
+        adverse: Any = None,
+        rows: Iterable[Any] | None = None,
+        source: str | PathLike[str] | None = None,
+    ) -> None:
+        """Write one self-contained HTML page.
+
+        Args:
+            adverse: As for `reasons`. Effects are then shown as for or against each case.
+            rows: The ids of the rows that the page holds; by default all of up to 100,000. Its
+                findings always count every row.
+            source: What to call the data, such as its file's name.
+        """
+        from whybox.report.adverse import towards
+        from whybox.report.digest import Digest
         from whybox.report.html import write_report
 
-        write_report(self, path)
+        e = self if adverse is None else towards(self, adverse)[0]
+        write_report(Digest.of(e, rows), path, adverse=adverse, source=source)
 
     def to_shap(self) -> Any:
         """A `shap.Explanation`, for shap's own plots."""
@@ -216,7 +234,7 @@ class Explanation:
 
     def describe_output(self) -> str:
         """The scale and the class, in words."""
-        words = self.output.replace("_", "-")
+        words = Scale(self.output).words
         if self.values.ndim == 3:
             words += " of every class"
         elif self.targets is not None:
