@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from whybox.results.explanation import Explanation
     from whybox.results.record import Declaration
     from whybox.results.storage import load
+    from whybox.results.stream import ExplanationStream, scan
 
 # Names load on first use, so that `import whybox` does not wait for pandas or numba.
 _HOMES = {
@@ -39,6 +40,8 @@ _HOMES = {
     "ground_truth": "explaining.ground_truth",
     "load": "results.storage",
     "register": "methods.registry",
+    "scan": "results.stream",
+    "ExplanationStream": "results.stream",
 }
 
 __all__ = [
@@ -46,6 +49,7 @@ __all__ = [
     "Declaration",
     "Explainer",
     "Explanation",
+    "ExplanationStream",
     "InputError",
     "KernelShap",
     "Lime",
@@ -62,6 +66,7 @@ __all__ = [
     "ground_truth",
     "load",
     "register",
+    "scan",
 ]
 
 

@@ -20,8 +20,10 @@ PLAIN = (float, int, np.floating, np.integer, np.bool_)
 
 
 class CellReader:
-    def __init__(self, schema: Schema) -> None:
-        self.schema = schema
+    """`by_name` says that the model cannot read any further key that a record may have."""
+
+    def __init__(self, schema: Schema, by_name: bool) -> None:
+        self.schema, self._by_name = schema, by_name
         columns = schema.columns
         self._dtypes = [column.dtype for column in columns]
         self._codes = [c.codes if isinstance(c, Categories) else None for c in columns]
@@ -73,6 +75,8 @@ class CellReader:
 
     def _records(self, records: list[Any]) -> Table | None:
         labels = self.schema.labels
+        if not self._by_name and any(len(record) != len(labels) for record in records):
+            return None
         try:
             cells = [[record[label] for label in labels] for record in records]
         except (LookupError, TypeError):

@@ -20,6 +20,23 @@ def has_form(data: object) -> bool:
     return has_names(data) or is_sparse(data)
 
 
+def is_lazy(data: object) -> bool:
+    """Whether this is a table whose rows are yet to be read, in one process."""
+    kinds = kinds_of(data)
+    if has_form(data) or kinds & {"Series", "ChunkedArray"}:
+        return False
+    is_dataset = "pyarrow" in library_of(data) and kinds & {"Dataset", "Scanner"}
+    return bool(is_dataset) or "LazyFrame" in kinds or hasattr(data, "__arrow_c_stream__")
+
+
+def arrow_batches(data: Any) -> pa.RecordBatchReader:
+    if "Dataset" in kinds_of(data):  # by default it reads far ahead
+        data = data.scanner(batch_readahead=1, fragment_readahead=1)
+    return (
+        data.to_reader() if "Scanner" in kinds_of(data) else pa.RecordBatchReader.from_stream(data)
+    )
+
+
 def as_rows(data: Any) -> Any:
     """A frame, an array or a sparse matrix. Those are returned as they are."""
     if has_form(data):
@@ -67,6 +84,8 @@ def _fetched(data: Any) -> Any:
     libraries = library_of(data)
     if "dask" in libraries:
         return data.compute()
+    if "pyspark" in libraries and "DataFrame" in kinds_of(data):
+        return data.toPandas()
     if "polars" in libraries and "LazyFrame" in kinds_of(data):
         return data.collect()
     if kinds_of(data) & {"DMatrix", "Pool"} or "lightgbm" in libraries:
@@ -74,9 +93,7 @@ def _fetched(data: Any) -> Any:
             f"A {type(data).__name__} no longer holds the rows as they were. "
             "Pass the frame or array that it was made from."
         )
-    if hasattr(data, "__arrow_c_stream__") and "Series" not in kinds_of(data):
-        return pa.table(data).to_pandas()
-    return None
+    return arrow_batches(data).read_all().to_pandas() if is_lazy(data) else None
 
 
 def _as_array(data: Any) -> np.ndarray:

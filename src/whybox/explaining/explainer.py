@@ -1,19 +1,21 @@
 """The entry points: `explain` for one table, `Explainer` for many."""
 
 import copy
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from threading import Lock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from whybox.core.containers import in_row_order, library_of
+from whybox.core.containers import in_row_order
 from whybox.core.errors import InputError
 from whybox.core.inputs import as_background, as_rows, has_form
 from whybox.core.log import split_log
 from whybox.core.options import check_batch_size, check_output, check_seed, thread_count
 from whybox.core.players import Groups
+from whybox.explaining.engines import engine_of
 from whybox.explaining.forms import form_of, suits
 from whybox.explaining.prepare import Choices, prepare
 from whybox.explaining.progress import Progress, reporting
@@ -21,6 +23,9 @@ from whybox.explaining.runner import Runner
 from whybox.methods.protocol import Learner, Method
 from whybox.methods.registry import MethodName, method_of
 from whybox.results.explanation import Explanation
+
+if TYPE_CHECKING:
+    from whybox.explaining.engines.parts import PartExplainer
 
 MOST_FORMS = 4  # of rows, for which one explainer keeps a set-up
 
@@ -73,7 +78,8 @@ def explain(
         batch_size=batch_size,
         progress=progress,
     )
-    return explainer.fit(X, predictions, background, background_weights)(X, predictions)
+    explainer._background, explainer._weights = as_background(background, background_weights)
+    return explainer(X, predictions)
 
 
 class Explainer:
@@ -164,34 +170,61 @@ class Explainer:
         """Explain a table, a list of records, or one row as a dict, a Series or a 1-D array.
 
         Returns:
-            Its `Explanation`; for a Dask DataFrame, a lazy frame with the saved file's columns.
+            Its `Explanation`. A Dask or Spark DataFrame gives a lazy one with the saved file's
+            columns, and any other lazy table gives an `ExplanationStream`.
         """
         ready = self._runner is not None and predictions is None and not callable(self._progress)
         if ready and (e := self._served(X)) is not None:
             return e
         self._check_source(predictions, needed=False)
-        if "dask" in library_of(X):
-            from whybox.explaining.engines.dask import explain_lazily, first_row
-
-            return explain_lazily(self._runner_for(first_row(X), predictions), X, predictions)
+        if (engine := engine_of(X)) is not None:
+            return engine(X, partial(self._for_parts, predictions=predictions))
         runner, rows = self._runner_for(X, predictions), as_rows(X)
         with reporting(self._progress, rows.shape[0]) as advance:
             return runner.explain(rows, predictions, advance, has_form(X))
 
-    def stream(self, chunks: Iterable[Any], predictions: Any = None) -> Iterator[Explanation]:
+    def stream(
+        self,
+        chunks: Iterable[Any],
+        predictions: str | list[str] | None = None,
+        *,
+        client: Any = None,
+        read: Callable[[Any], Any] | None = None,
+        then: Callable[[Any, Explanation], Any] | None = None,
+    ) -> Iterator[Any]:
         """Explain tables one after another, such as the chunks of a file too large for memory.
 
         Args:
             predictions: With a log, the name of the column that holds them, or a list of names.
+            client: A Dask client, whose workers then do the work, `read` and `then` included.
+            read: Turns an item of `chunks`, such as a path, into a table.
+            then: Is given each item and its explanation, for example to write it.
 
         Returns:
-            One explanation for each chunk, made when it is asked for.
+            For each chunk in order, its explanation, or else what `then` returned.
+
+        Examples:
+            >>> import pandas as pd, whybox as wb
+            >>> X = pd.DataFrame({"age": [20, 30, 40]})
+            >>> explainer = wb.Explainer(lambda rows: 2 * rows.age, X)
+            >>> [e.values.tolist() for e in explainer.stream([X[:1], X[1:]])]
+            [[[-20.0]], [[0.0], [20.0]]]
         """
-        for chunk in chunks:
-            if isinstance(predictions, list):
-                yield self(chunk.drop(columns=predictions), chunk[predictions])
-            else:
-                yield self(chunk, predictions)
+        work = partial(_explain_chunk, self, predictions, read, then)
+        if client is None:
+            return map(work, chunks)
+        from whybox.explaining.engines.dask import on_cluster
+
+        if self._runner is None:
+            raise InputError("Workers must share one set-up. Call fit on some rows first.")
+        quiet = copy.copy(self)
+        quiet._progress = False
+        return on_cluster(partial(_explain_chunk, quiet, predictions, read, then), chunks, client)
+
+    @property
+    def cells_a_row(self) -> int:
+        """How many values one row's explanation has: a guide to the size of a chunk."""
+        return self.runner.cells_a_row
 
     @property
     def runner(self) -> Runner:
@@ -212,10 +245,6 @@ class Explainer:
         Returns:
             This explainer.
         """
-        if "dask" in library_of(X):
-            from whybox.explaining.engines.dask import first_row
-
-            X = first_row(X)
         with self._lock:
             if self._runner is not None:
                 raise InputError(
@@ -225,7 +254,10 @@ class Explainer:
             if background is not None or background_weights is not None:
                 given = self._background if background is None else background
                 self._background, self._weights = as_background(given, background_weights)
-            self._set_up(X, predictions)
+        if engine_of(X) is None:
+            self._runner_for(X, predictions)
+        else:
+            self(X, predictions)  # lazy: it reads only the rows that the set-up needs
         return self
 
     def update(self, X: Any, predictions: Any = None, *, refit: bool = False) -> "Explainer":
@@ -265,6 +297,18 @@ class Explainer:
             raise InputError("Both a model and predictions were given. Give one of them.")
         if needed and self._model is None and predictions is None:
             raise InputError("There is neither a model nor predictions. Give one of them.")
+
+    def _for_parts(self, sample: Any, predictions: Any) -> "PartExplainer":
+        from whybox.explaining.engines.parts import PartExplainer
+
+        if not isinstance(predictions, str | None):
+            raise InputError("For a lazy table, predictions must name a column. Add them to it.")
+        if self._model is None and self._runner is None:
+            raise InputError(
+                "A surrogate learns from a log that fits in memory. Give one, such as a random "
+                "sample, as in Explainer(None, sample, predictions='score'), and call that."
+            )
+        return PartExplainer.of(self._runner_for(sample, predictions), sample, predictions)
 
     def _served(self, X: Any) -> Explanation | None:
         # An array is a form of its own to a model that does not know its columns' names.
@@ -311,6 +355,14 @@ class Explainer:
                     del self._by_form[next(iter(self._by_form))]
                 self._by_form[form] = runner
             return self._by_form[form]
+
+
+def _explain_chunk(explainer: Explainer, predictions: Any, read: Any, then: Any, item: Any) -> Any:
+    rows = item if read is None else read(item)
+    if isinstance(predictions, list):
+        rows, predictions = rows.drop(columns=predictions), rows[predictions]
+    e = explainer(rows, predictions)
+    return e if then is None else then(item, e)
 
 
 def _with_interactions(method: Any) -> Method:

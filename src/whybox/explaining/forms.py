@@ -88,7 +88,7 @@ def background_like(
 
 
 def confirm_conversion(
-    model: Model, schema: Schema, rows: Any, aligned: pd.DataFrame | Table, by_name: bool
+    model: Model, schema: Schema, rows: Any, aligned: pd.DataFrame | Table
 ) -> int:
     """Refuse rows whose scores change in the form of `schema`. Returns the model rows spent."""
     if is_sparse(rows):  # mixed rows are made dense and back, which drops the zeros that it stores
@@ -97,10 +97,6 @@ def confirm_conversion(
         cause = "without the zeros that the matrix stores. Call eliminate_zeros() on it"
     elif isinstance(aligned, Table) or (schema.named and not has_names(rows)):
         return 0
-    elif has_names(rows) and not by_name and len(labels := _labels(rows)) > aligned.shape[1]:
-        places = np.arange(len(aligned))  # a column may matter to only a few
-        extra = listed(label for label in labels if label not in schema.labels)
-        cause = f"without {extra}, which the background lacks. Add it there"
     else:
         changed = [
             label
@@ -118,7 +114,7 @@ def confirm_conversion(
     for start in range(0, len(places), step):
         given = take(rows, places[start : start + step])
         table = schema.encode(given)
-        if by_name and has_names(given):
+        if has_names(given) and schema.named:
             labels = _labels(given)
             given = _columns(given, [schema.own_label(label, labels) for label in schema.labels])
         try:
@@ -128,6 +124,28 @@ def confirm_conversion(
         if not agree(model, Scorer(model, table.schema)(table.matrix), theirs):
             raise InputError(f"The model scores these rows differently {cause}.")
     return 2 * len(places)
+
+
+def confirm_unused(model: Model, schema: Schema, rows: Any) -> int:
+    """Refuse rows with a column that the background lacks, if the model's scores depend on it."""
+    labels = _labels(rows) if has_names(rows) and schema.named else []
+    extra = [label for label in labels if label not in set(schema.labels)]
+    if not extra:
+        return 0
+    step = Scorer(model, schema).batch_rows
+    for start in range(0, len(rows), step):  # all of them: a column may matter to only a few
+        given = rows[start : start + step]
+        fewer = _columns(given, [label for label in labels if label not in extra])
+        try:
+            theirs, ours = (model.score_inputs(model.transform(each)) for each in (given, fewer))
+        except ModelError:
+            return 2 * start  # the caller gets no prediction from the rows as they are
+        if not agree(model, ours, theirs):
+            raise InputError(
+                f"The model reads the column {listed(extra)}, which the background lacks. Add it "
+                "there, or drop it from the rows."
+            )
+    return 2 * len(rows)
 
 
 def shared_columns(rows: Any, background: Any) -> Any:

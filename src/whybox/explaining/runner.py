@@ -16,7 +16,7 @@ from whybox.core.log import log_scores, split_log
 from whybox.core.outputs import Outputs
 from whybox.core.players import Players
 from whybox.core.table import Schema, Table
-from whybox.explaining.forms import confirm_conversion
+from whybox.explaining.forms import confirm_conversion, confirm_unused
 from whybox.explaining.scheduling import check_room, in_order
 from whybox.explaining.witness import Witness
 from whybox.methods.protocol import Attribution, Batch, Fitted, Learner, SelfScoring, Unscored
@@ -27,6 +27,7 @@ from whybox.results.record import Record
 
 Advance = Callable[[int], object]
 THREAD_ROWS = 64  # fewer are not worth a thread
+CHUNK_CELLS = 2**22
 NEVER = Event()
 
 
@@ -52,6 +53,11 @@ class Runner:
         targets = len(self.outputs.labels) if self.outputs.wants_all(self.target) else 1
         return len(self.players) ** (2 if self.record.options.get("interactions") else 1) * targets
 
+    @property
+    def chunk_rows(self) -> int:
+        """How many rows of a stream to hold at a time."""
+        return max(1, CHUNK_CELLS // max(self.cells_a_row, len(self.schema.columns)))
+
     def explain(
         self, X: Any, predictions: Any = None, advance: Advance | None = None, as_given: bool = True
     ) -> Explanation:
@@ -67,7 +73,9 @@ class Runner:
         checks = self._confirmed()
         # Only mixed rows are ever made dense and sparse again.
         if self.model is not None and as_given and not (self._self_scoring and is_sparse(X)):
-            checks += confirm_conversion(self.model, self.schema, X, data, self.by_name)
+            checks += confirm_conversion(self.model, self.schema, X, data)
+        if self.model is not None and not self.by_name:
+            checks += confirm_unused(self.model, self.schema, X)
         whole = joined(
             self._batches(data, logged, advance),
             data.to_frame() if isinstance(data, Table) else data,
@@ -94,7 +102,7 @@ class Runner:
 
     @cached_property
     def _cells(self) -> CellReader:
-        return CellReader(self.schema)
+        return CellReader(self.schema, self.by_name)
 
     @cached_property
     def _self_scoring(self) -> Any:

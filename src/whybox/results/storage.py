@@ -1,9 +1,9 @@
 """An explanation as one Parquet file. docs/file-format.md describes it."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -12,14 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from whybox.core.errors import InputError, WhyboxError, listed
+from whybox.core.errors import InputError, listed
 from whybox.core.files import atomic
 from whybox.results.explanation import Explanation
+from whybox.results.parquet import ABOUT, FORMAT, KEY, PREFIX, parts_of, readable
 from whybox.results.record import Record
 
-FORMAT = 1
-KEY = b"whybox"
-PREFIX = "whybox:"
+CHUNK_CELLS = 2**22
 
 
 def to_columns(e: Explanation) -> pd.DataFrame:
@@ -57,18 +56,50 @@ def saving(path: str | PathLike[str]) -> Iterator[Callable[..., None]]:
 
 
 def load(path: str | PathLike[str]) -> Explanation:
-    """Read a file written by `Explanation.save` or by `whybox explain`."""
-    try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            about = _about(path, file.metadata.metadata or {})
-            return _explanation(file.read(), about)
-    except (WhyboxError, FileNotFoundError, PermissionError, MemoryError):
-        raise
-    except Exception as error:  # damage shows in many ways, and all have one remedy
-        raise InputError(
-            f"{path} is damaged or is not Parquet ({type(error).__name__}). "
-            "Restore it from a copy, or explain the rows again."
-        ) from error
+    """Read what `Explanation.save` or `whybox explain` wrote, or a folder that a cluster wrote.
+
+    Returns:
+        The whole explanation. `whybox.scan` reads one that is larger than memory.
+
+    Examples:
+        >>> import pandas as pd, whybox as wb
+        >>> X = pd.DataFrame({"age": [20, 40]})
+        >>> wb.explain(lambda rows: 2 * rows.age, X, X).save("why.parquet")
+        >>> wb.load("why.parquet").values.tolist()
+        [[-20.0], [20.0]]
+    """
+    tables, model_rows = [], 0
+    with readable(path):
+        for file, about in parts_of(path):
+            tables.append(file.read(_wanted(file)))
+            model_rows += about["model_rows"] - about["settings"]["setup_model_rows"]
+        e = _explanation(pa.concat_tables(tables, promote_options="permissive"), about, 0)
+    return replace(e, model_rows=model_rows + e.record.setup_model_rows)
+
+
+def saved_chunks(path: str | PathLike[str]) -> Iterator[Explanation]:
+    """The same rows as `load` gives, a bounded number at a time."""
+    start = 0
+    with readable(path):
+        for file, about in parts_of(path):
+            lists = len(about["all_targets"] or [0])
+            if any(name.startswith(f"{PREFIX}interactions:") for name in file.schema_arrow.names):
+                lists *= len(about["feature_names"])
+            rows = max(1, CHUNK_CELLS // (lists * len(about["feature_names"])))
+            for batch in file.iter_batches(rows, columns=_wanted(file)):
+                yield _explanation(pa.Table.from_batches([batch]), about, start)
+                start += len(batch)
+                about = about | {"model_rows": about["settings"]["setup_model_rows"]}
+
+
+def describe(e: Explanation, ids: Sequence[Hashable]) -> str:
+    """The metadata for a cluster's files, whose columns `ids` name the rows."""
+    more = {"model_rows": e.record.setup_model_rows, "id_columns": [str(name) for name in ids]}
+    return json.dumps(_describe(e) | more, default=str)
+
+
+def _wanted(file: pq.ParquetFile) -> list[str]:
+    return [name for name in file.schema_arrow.names if name != ABOUT]
 
 
 @dataclass
@@ -126,16 +157,7 @@ def _describe(e: Explanation) -> dict[str, Any]:
     }
 
 
-def _about(path: str | PathLike[str], metadata: dict[bytes, bytes]) -> dict[str, Any]:
-    if KEY not in metadata:
-        raise InputError(f"{path} holds no explanation. Load a file that whybox saved.")
-    about = json.loads(metadata[KEY])
-    if about["format"] != FORMAT:
-        raise InputError(f"{path} has format {about['format']}, not {FORMAT}. Upgrade whybox.")
-    return about
-
-
-def _explanation(table: pa.Table, about: dict[str, Any]) -> Explanation:
+def _explanation(table: pa.Table, about: dict[str, Any], start: int) -> Explanation:
     names, classes = about["feature_names"], about["all_targets"]
     last = () if classes is None else (len(classes),)
 
@@ -149,14 +171,6 @@ def _explanation(table: pa.Table, about: dict[str, Any]) -> Explanation:
         return np.stack([column(prefix + name, shape) for name in names], axis=1)
 
     values = by_feature("")
-    # JSON has no tuples, which are the labels of columns with several levels.
-    labels = [tuple(label) if isinstance(label, list) else label for label in about["data_columns"]]
-    held = [f"{PREFIX}data:{label}" for label in labels]
-    hints = table.schema.pandas_metadata
-    data = table.select(held + hints["index_columns"]).to_pandas()
-    for hint in hints["columns"]:  # Parquet keeps only text as categories
-        if hint["pandas_type"] == "categorical" and hint["name"] in held:
-            data[hint["name"]] = data[hint["name"]].astype("category")
     targets = None if classes is None else np.array(classes)
     if f"{PREFIX}target" in table.column_names:
         targets = column(f"{PREFIX}target")
@@ -168,7 +182,7 @@ def _explanation(table: pa.Table, about: dict[str, Any]) -> Explanation:
         std_errors=np.zeros(values.shape) if about["exact"] else by_feature(f"{PREFIX}std_error:"),
         doubts=column(f"{PREFIX}doubt", ()),
         feature_names=names,
-        data=data.set_axis(pd.Index(labels), axis=1),
+        data=_rows(table, about, start),
         output=about["output"],
         targets=targets,
         model_rows=about["model_rows"],
@@ -181,6 +195,27 @@ def _explanation(table: pa.Table, about: dict[str, Any]) -> Explanation:
         },
         interactions=by_feature(f"{PREFIX}interactions:", (len(names), *last)),
     )
+
+
+def _rows(table: pa.Table, about: dict[str, Any], start: int) -> pd.DataFrame:
+    """The rows that were explained, under their ids, or else under numbers from `start`."""
+    # JSON has no tuples, which are the labels of columns with several levels.
+    labels = [tuple(label) if isinstance(label, list) else label for label in about["data_columns"]]
+    held = [f"{PREFIX}data:{label}" for label in labels]
+    hints = table.schema.pandas_metadata or {"index_columns": [], "columns": []}  # Spark has none
+    index = [name for name in hints["index_columns"] if isinstance(name, str)]
+    ids = [name for name in about.get("id_columns", ()) if name in table.column_names]
+    data = table.select(held + index + ids).to_pandas()
+    for hint in hints["columns"]:  # Parquet keeps only text as categories
+        if hint["pandas_type"] == "categorical" and hint["name"] in held:
+            data[hint["name"]] = data[hint["name"]].astype("category")
+    if data.index.name == "__null_dask_index__":
+        data.index.name = None
+    if ids:
+        data = data.set_index(ids, append=data.index.name is not None)
+    elif not index:
+        data.index = pd.RangeIndex(start, start + len(data))
+    return data.set_axis(pd.Index(labels), axis=1)
 
 
 def _record(about: dict[str, Any]) -> Record:

@@ -1,64 +1,72 @@
-"""Explanations on Dask. The explainer is set up once, here, and workers only apply it."""
+"""Explanations on Dask."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import dask
+import numpy as np
 import pandas as pd
 
 from whybox.core.errors import InputError
-from whybox.results.explanation import Explanation
-from whybox.results.storage import to_columns
-
-if TYPE_CHECKING:
-    from whybox.explaining.explainer import Explainer
-    from whybox.explaining.runner import Runner
+from whybox.explaining.engines.parts import SAMPLE_ROWS, PartExplainer, SetUp, with_plain_text
+from whybox.results.parquet import ABOUT
+from whybox.results.storage import describe
 
 
-def first_row(frame: Any) -> pd.DataFrame:
-    for partition in frame.partitions:
-        if len(head := partition.map_partitions(pd.DataFrame.head, 1).compute()):
-            return head
-    raise InputError("The data is empty. Give at least one row.")
-
-
-def explain_lazily(runner: "Runner", frame: Any, predictions: Any) -> Any:
-    """A lazy frame with the columns of a saved explanation."""
-    if not isinstance(predictions, str | None):
-        raise InputError("With Dask, predictions must name a column. Assign them to the frame.")
-    meta = to_columns(runner.explain(first_row(frame), predictions)).iloc[:0]
+def explain(frame: Any, set_up: SetUp) -> Any:
+    """A lazy frame with the ids and the columns of a saved explanation."""
+    if not hasattr(frame, "columns"):
+        raise InputError("Of Dask's collections whybox takes a DataFrame. Convert this to one.")
+    sample = _head(frame)
+    parts = set_up(with_plain_text(sample)).for_workers()
+    about = describe(parts.explanation(sample[:1]), parts.ids)
+    meta = _partition(sample[:1], parts, about, None).iloc[:0]
     # Delayed, so that the graph holds one copy of the model and not one for each partition.
-    shared = dask.delayed(runner, traverse=False)
-    return frame.map_partitions(_partition, shared, predictions, meta, meta=meta)
+    shared = dask.delayed(parts, traverse=False)
+    return frame.map_partitions(_partition, shared, about, meta, meta=meta)
 
 
-def explain_chunks(
-    explainer: "Explainer", chunks: Iterable[tuple[Any, Any]], client: Any
-) -> Iterator[Explanation]:
-    """Explain (rows, predictions) pairs on a cluster, in order, with few of them in flight."""
-    runner = None
+def on_cluster(work: Callable[[Any], Any], tasks: Iterable[Any], client: Any) -> Iterator[Any]:
+    """`work(task)` for each task, in order, with few of them in flight."""
+    # A task, unlike scattered data, is run again if the worker that holds it dies.
+    shared = client.submit(_held, _Opaque(work), pure=False)
     pending: deque[Any] = deque()
-    for rows, predictions in chunks:
-        if runner is None:
-            # A task, unlike scattered data, is run again if the worker that holds it dies.
-            runner = client.submit(_held, explainer.runner, pure=False)
-        pending.append(client.submit(_chunk, runner, rows, predictions, pure=False))
+    for task in tasks:
+        pending.append(client.submit(_apply, shared, _Opaque(task), pure=False))
         if len(pending) > 2 * sum(client.nthreads().values()):
             yield pending.popleft().result()
     while pending:
         yield pending.popleft().result()
 
 
-def _held(runner: "Runner") -> "Runner":
-    return runner
+class _Opaque:
+    """Dask looks into tuples and dataclasses for tasks of its own."""
+
+    def __init__(self, held: Any) -> None:
+        self.held = held
 
 
-def _chunk(runner: "Runner", rows: Any, predictions: Any) -> Explanation:
-    return runner.explain(rows, predictions)
+def _held(work: _Opaque) -> _Opaque:
+    return work
+
+
+def _apply(work: _Opaque, task: _Opaque) -> Any:
+    return work.held(task.held)
+
+
+def _head(frame: Any) -> pd.DataFrame:
+    for partition in frame.partitions:
+        if len(head := partition.map_partitions(pd.DataFrame.head, SAMPLE_ROWS).compute()):
+            break
+    return head
 
 
 def _partition(
-    rows: pd.DataFrame, runner: "Runner", predictions: str | None, meta: pd.DataFrame
+    rows: pd.DataFrame, parts: PartExplainer, about: str, meta: pd.DataFrame | None
 ) -> pd.DataFrame:
-    return to_columns(runner.explain(rows, predictions)) if len(rows) else meta
+    if meta is not None and not len(rows):
+        return meta
+    # Dask writes no metadata of ours. As a category it takes a byte a row, and outlasts a filter.
+    labels = pd.Categorical.from_codes(np.zeros(len(rows), np.int8), pd.Index([about], object))
+    return parts.columns(rows).assign(**{ABOUT: labels})

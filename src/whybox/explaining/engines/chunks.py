@@ -1,0 +1,73 @@
+"""A Polars LazyFrame, a DuckDB relation, or an Arrow dataset or stream: one chunk at a time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from whybox.core.containers import library_of, to_pandas
+from whybox.core.errors import InputError
+from whybox.core.inputs import arrow_batches
+from whybox.explaining.engines.parts import PartExplainer, SetUp
+from whybox.results.explanation import Explanation
+from whybox.results.stream import ExplanationStream
+
+READ_CELLS = 2**22
+
+
+def explain(table: Any, set_up: SetUp) -> ExplanationStream:
+    chunks = _chunks(table)
+    if (first := next(chunks, None)) is None:
+        raise InputError("The data is empty. Give at least one row.")
+    parts, opened = set_up(first), [chain([first], chunks)]
+
+    def explanations() -> Iterator[Explanation]:
+        if not opened and isinstance(table, pa.RecordBatchReader):
+            raise InputError(
+                "An Arrow stream can be read only once. Call save(path) first, and go on from "
+                "whybox.scan(path)."
+            )
+        start, size = 0, parts.runner.chunk_rows
+        for chunk in opened.pop() if opened else _chunks(table):
+            for at in range(0, len(chunk), size):
+                yield _labelled(parts, chunk[at : at + size], start + at)
+            start += len(chunk)
+
+    return ExplanationStream(explanations)
+
+
+def in_chunks(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
+    """Tables of at most `rows` rows, however small or large the batches are."""
+    held: list[pa.RecordBatch] = []
+    count = 0
+    for batch in batches:
+        held.append(batch)
+        count += len(batch)
+        while count >= rows:
+            table = pa.Table.from_batches(held)
+            yield table[:rows]
+            held, count = table[rows:].to_batches(), count - rows
+    if count:
+        yield pa.Table.from_batches(held)
+
+
+def _chunks(table: Any) -> Iterator[Any]:
+    """Polars frames for a lazy one, since a model may take those; else pandas."""
+    if "polars" in library_of(table):
+        size = max(1, READ_CELLS // len(table.collect_schema()))
+        yield from (chunk for chunk in table.collect_batches(chunk_size=size) if len(chunk))
+        return
+    reader = arrow_batches(table)
+    for chunk in in_chunks(reader, max(1, READ_CELLS // len(reader.schema))):
+        yield chunk.to_pandas(ignore_metadata=True)
+
+
+def _labelled(parts: PartExplainer, rows: Any, start: int) -> Explanation:
+    e = parts.explanation(rows, as_given=not isinstance(rows, pd.DataFrame))
+    index = pd.RangeIndex(start, start + len(e))
+    if parts.ids:
+        index = to_pandas(rows[parts.ids]).set_index(parts.ids).index
+    return replace(e, data=e.data.set_axis(index))
