@@ -1,5 +1,6 @@
 import json
 from dataclasses import fields, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import whybox as wb
 from tests.core.test_table import mixed_frame
 from whybox.results.storage import saving
 
+FORMAT_1 = Path(__file__).parent / "format_1"  # written by 0.1.0
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(60, 3)), columns=["a", "b.c", "名"], index=np.arange(60) * 7)
 FOREST = RandomForestClassifier(3, random_state=0).fit(X, RNG.choice(["x", "y", "z"], 60))
@@ -19,9 +21,9 @@ CASES = {
     "tree": lambda: wb.explain(FOREST, X),
     "all classes": lambda: wb.explain(FOREST, X, target="all", interactions=True),
     "groups": lambda: wb.explain(FOREST, X, groups={"g": ["a", "名"]}, interactions=True),
-    "lime": lambda: wb.explain(FOREST, X, method=wb.Lime(n_samples=200)),
+    "lime": lambda: wb.explain(FOREST, X, X, method=wb.Lime(n_samples=200)),
     "log": lambda: wb.explain(None, X, predictions=X.a),
-    "dtypes": lambda: wb.explain(lambda rows: rows["int"], mixed_frame(), method="lpi"),
+    "dtypes": lambda: wb.explain(lambda X: X["int"], mixed_frame(), mixed_frame(), method="lpi"),
     "named index": lambda: wb.explain(FOREST, X.set_index([X.a, X.index.rename("id")])),
 }
 
@@ -45,7 +47,7 @@ def test_what_is_saved_loads_whole(case, tmp_path):
 
 def test_polars_rows_keep_their_values(tmp_path):
     rows = pl.from_pandas(mixed_frame().drop(columns="codes"))
-    wb.explain(lambda rows: rows["int"], rows, method="lpi").save(tmp_path / "e.parquet")
+    wb.explain(lambda rows: rows["int"], rows, rows, method="lpi").save(tmp_path / "e.parquet")
     assert pl.from_pandas(wb.load(tmp_path / "e.parquet").data).rows() == rows.rows()
 
 
@@ -60,9 +62,24 @@ def test_any_reader_finds_each_feature_under_its_name(tmp_path):
 def test_parts_make_the_same_file_as_the_whole(tmp_path):
     explainer = wb.Explainer(FOREST, X, method=wb.Lime(n_samples=200))
     with saving(tmp_path / "e.parquet") as write:
-        write(explainer(X[:25]))
-        write(explainer(X[25:]))
-    assert_same(wb.load(tmp_path / "e.parquet"), explainer(X))
+        for part in (parts := [explainer(X[:25]), explainer(X[25:])]):
+            write(part)
+    spent = sum(part.model_rows for part in parts) - parts[0].record.setup_model_rows
+    assert_same(wb.load(tmp_path / "e.parquet"), replace(explainer(X), model_rows=spent))
+
+
+@pytest.mark.parametrize("path", sorted(FORMAT_1.iterdir()), ids=lambda path: path.stem)
+def test_files_of_the_first_release_open_whole(path, tmp_path):
+    e, table = wb.load(path), pq.read_table(path)
+    about = json.loads(pq.read_metadata(path).metadata[b"whybox"])
+    assert (e.method, e.output, e.model_rows) == (path.stem, about["output"], about["model_rows"])
+    assert about["settings"].items() <= e.settings.items()
+    assert e.index.tolist() == ["id0", "id1", "id2"]
+    assert e.record.declaration.adds_up == (path.stem not in ("lime", "lpi"))
+    assert e.record.declaration.slopes == (path.stem == "lime")
+    e.save(tmp_path / "again.parquet")
+    assert pq.read_table(tmp_path / "again.parquet").to_pydict() == table.to_pydict()
+    e.report(tmp_path / "page.html")
 
 
 def test_a_failed_write_leaves_the_earlier_file_and_nothing_else(tmp_path):
@@ -108,13 +125,13 @@ def test_other_files_are_refused(tmp_path):
 
 def test_bins_from_pd_cut_are_saved_as_their_text(tmp_path):
     rows = X.assign(a=pd.cut(X.a, 3))
-    e = wb.explain(lambda rows: rows.a.cat.codes, rows, method="lpi")
+    e = wb.explain(lambda rows: rows.a.cat.codes, rows, rows, method="lpi")
     e.save(tmp_path / "e.parquet")
     assert wb.load(tmp_path / "e.parquet").data.a.tolist() == [*map(str, rows.a)]
 
 
 def test_columns_with_two_levels_load(tmp_path):
     rows = X.set_axis(pd.MultiIndex.from_product([["amount"], ["min", "mean", "max"]]), axis=1)
-    e = wb.explain(lambda rows: rows.iloc[:, 0], rows, method="lpi")
+    e = wb.explain(lambda rows: rows.iloc[:, 0], rows, rows, method="lpi")
     e.save(tmp_path / "e.parquet")
     assert_same(wb.load(tmp_path / "e.parquet"), e)

@@ -3,8 +3,9 @@
 from numbers import Integral
 
 from whybox.core.errors import InputError, listed
+from whybox.core.scale import Scale
 
-SCALES = ("auto", "log_odds", "probability", "prediction", "margin", "log")
+SCALES = ("auto", *(scale.value for scale in Scale))
 
 
 def check_output(output: str) -> None:

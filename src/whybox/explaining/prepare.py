@@ -10,8 +10,8 @@ from whybox.core.arrays import Floats
 from whybox.core.containers import in_row_order
 from whybox.core.errors import InputError, ModelError, UnsupportedModelError
 from whybox.core.log import Log, log_outputs, log_scores, split_log
-from whybox.core.outputs import CLIP
 from whybox.core.players import Groups, Players
+from whybox.core.scale import CLIP
 from whybox.core.table import Table
 from whybox.explaining.forms import background_like, shared_columns, some_of
 from whybox.explaining.runner import Runner
@@ -69,6 +69,8 @@ def prepare(
         if background is not None:
             table = table.schema.encode(background, "The background").copy()
     else:
+        if choices.method is not None and background is None:
+            _refuse_if_needed(choices.method)  # before the model is troubled
         source, table = _adapt(choices, model, background, rows)
         witness = Witness(model, source, table)
         source, outputs = replace(source, probed=source.probed + witness.cost), source.outputs
@@ -152,19 +154,22 @@ def _fit(chosen: Method | None, problem: Problem) -> tuple[Method, Fitted, list[
 
 
 def _fit_one(method: Method, problem: Problem) -> Fitted:
-    declared = method.declaration
-    has_rows = problem.has_background or isinstance(problem.source, Log)
-    if declared.needs_background and not has_rows:
+    if not problem.has_background and isinstance(problem.source, Model):
+        _refuse_if_needed(method)
+    if problem.weights is not None and not method.declaration.takes_weights:
+        raise InputError(
+            f"The method {method.name!r} takes no background_weights. Resample the background."
+        )
+    return method.fit(problem)
+
+
+def _refuse_if_needed(method: Method) -> None:
+    if method.declaration.needs_background:
         raise NoBackgroundError(
             "These values say how a row differs from a background, and none was given. Pass "
             "background= the rows to compare with, such as the training data; background=X "
             "compares the rows with each other."
         )
-    if problem.weights is not None and not declared.takes_weights:
-        raise InputError(
-            f"The method {method.name!r} takes no background_weights. Resample the background."
-        )
-    return method.fit(problem)
 
 
 def _record(

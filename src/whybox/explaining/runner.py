@@ -78,7 +78,7 @@ class Runner:
             checks += confirm_unused(self.model, self.schema, X)
         whole = joined(
             self._batches(data, logged, advance),
-            data.to_frame() if isinstance(data, Table) else data,
+            data,
         )
         return self._in_callers_order(replace(whole, model_rows=whole.model_rows + checks), X)
 
@@ -207,7 +207,7 @@ class Runner:
             std_errors=zeros_view(values.shape) if self.fitted.exact else shaped(found.std_errors),
             doubts=doubts.astype(object, copy=False),
             feature_names=list(self.players.names),
-            data=data.to_frame() if isinstance(data, Table) else data,
+            data=data,
             output=self.outputs.scale,
             targets=labels if every else labels[chosen[:, 0]] if len(labels) > 1 else None,
             model_rows=calls,

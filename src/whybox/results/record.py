@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from whybox.core.version import VERSION
 
-Claim = Literal["shapley", "terms", "effects", "ranking"]
+ClaimKind = Literal["shapley", "terms", "effects", "ranking"]
 PROPERTIES = ("translucency", "portability", "expressive_power")
 
 
@@ -38,7 +38,7 @@ class Declaration:
 
     title: str
     meaning: str
-    claim: Claim
+    claim: ClaimKind
     adds_up: bool = False
     stand_in: bool = False
     slopes: bool = False

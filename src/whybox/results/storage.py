@@ -129,17 +129,21 @@ def _open(path: PathLike[str], schema: pa.Schema) -> pq.ParquetWriter:
         if pa.types.is_dictionary(each.type):  # a later part may have more levels
             roomy = pa.dictionary(pa.int32(), each.type.value_type, each.type.ordered)
             schema = schema.set(place, each.with_type(roomy))
-    # pandas writes names for these Arrow types that it cannot read back.
-    hints = schema.pandas_metadata
-    for hint in hints["columns"]:
-        if hint["numpy_type"].startswith(("large_list", "decimal")):
-            hint["numpy_type"] = "object"
-    schema = schema.with_metadata({"pandas": json.dumps(hints)})
+    schema = schema.with_metadata({"pandas": json.dumps(_hints(schema))})
     # Floats rarely repeat or compress, and trying costs more than the rest of the write.
     others = [each.name for each in schema if not pa.types.is_floating(each.type)]
     return pq.ParquetWriter(
         path, schema, use_dictionary=others, write_statistics=False, write_page_checksum=True
     )
+
+
+def _hints(schema: pa.Schema) -> dict[str, Any]:
+    """What pandas noted of a table's types. Spark notes nothing."""
+    hints = schema.pandas_metadata or {"index_columns": [], "columns": []}
+    for hint in hints["columns"]:  # pandas writes names for these that it cannot read back
+        if hint["numpy_type"].startswith(("large_list", "decimal")):
+            hint["numpy_type"] = "object"
+    return hints
 
 
 def _describe(e: Explanation) -> dict[str, Any]:
@@ -202,7 +206,9 @@ def _rows(table: pa.Table, about: dict[str, Any], start: int) -> pd.DataFrame:
     # JSON has no tuples, which are the labels of columns with several levels.
     labels = [tuple(label) if isinstance(label, list) else label for label in about["data_columns"]]
     held = [f"{PREFIX}data:{label}" for label in labels]
-    hints = table.schema.pandas_metadata or {"index_columns": [], "columns": []}  # Spark has none
+    hints = _hints(table.schema)
+    if table.schema.pandas_metadata:
+        table = table.replace_schema_metadata({"pandas": json.dumps(hints)})
     index = [name for name in hints["index_columns"] if isinstance(name, str)]
     ids = [name for name in about.get("id_columns", ()) if name in table.column_names]
     data = table.select(held + index + ids).to_pandas()

@@ -45,7 +45,7 @@ SetUp = Callable[[Any], PartExplainer]
 
 
 def with_plain_text(sample: pd.DataFrame) -> pd.DataFrame:
-    """Text as pandas reads it by default. An engine's own mark for a gap is a new level to a model."""
+    """Text as pandas reads it by default: an engine's mark for a gap would be a new level."""
     if not len(sample):
         raise InputError("The data is empty. Give at least one row.")
     plain = sample.copy(deep=False)
