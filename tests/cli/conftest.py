@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from whybox.cli.launch import run
-from whybox.files import read
+from whybox.files import rows
 
 
 @dataclass
@@ -56,7 +56,7 @@ def whybox(capfd):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(read, "CHUNK_CELLS", 400)
+    monkeypatch.setattr(rows, "CHUNK_CELLS", 400)
 
 
 @pytest.fixture(scope="session")

@@ -18,7 +18,7 @@ from sklearn.datasets import load_iris
 import whybox as wb
 from whybox.cli.remedies import in_options
 from whybox.cli.settings import settings_of
-from whybox.files import read, write
+from whybox.files import rows, write
 from whybox.methods.registry import METHODS, settings_class
 
 TREES = "explain rows.csv --model model.txt"
@@ -75,7 +75,7 @@ def test_a_background_with_predictions_is_the_log_to_learn_from(whybox, numbers)
 
 
 def test_a_sampled_background_is_announced(whybox, numbers, monkeypatch):
-    monkeypatch.setattr(read, "MOST_HELD_CELLS", 90)
+    monkeypatch.setattr(rows, "MOST_HELD_CELLS", 90)
     scoring("return X['a']")
     assert "30 rows, drawn at random from all 300" in whybox(FUNCTION)
     numbers.to_parquet("other.parquet")

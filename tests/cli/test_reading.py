@@ -91,7 +91,7 @@ def test_hashes_and_apostrophes_are_text():
         ("a,a\n1,2\n", "more than one column named 'a'"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "Row 2 .* fewer cells"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "Row 2 .* column 3, which has no name"),
-        ("a,b\n" + "1,2\n" * 30_000 + "1,2,3\n", "line 30,002"),
+        ("a,b\n" + "1,2\n" * 30_000 + "1,2,3\n", "Row 30,001 .* column 3"),
         ('a,b\n"x,2\n3,4\n', "open quote"),
         ("a,b\nx,2\ny,4\nTotal,6\n", "'Total' row"),
         ("a,b\n1,2\n#DIV/0!,4\n3,6\n", "Row 2 .* '#DIV/0!' in column 'a'.* --missing"),
@@ -180,7 +180,7 @@ def test_other_content_is_refused(name):
 
 
 def test_a_sample_comes_from_the_whole_file(small_chunks, monkeypatch):
-    monkeypatch.setattr("whybox.files.read.MOST_HELD_CELLS", 1000)
+    monkeypatch.setattr("whybox.files.rows.MOST_HELD_CELLS", 1000)
     pd.DataFrame({"x": np.arange(10_000.0)}).to_parquet("rows.parquet")
     rows = opened("rows.parquet").data
     sample = rows.sample(seed=0)

@@ -25,13 +25,13 @@ class Inputs:
         str | None, option("--separator", "MARK", "Between cells, if it is not found.")
     ] = None
     encoding: Annotated[
-        str, option("--encoding", "NAME", "utf-8 (default), utf-16 or latin-1.")
-    ] = "utf-8"
+        str | None, option("--encoding", "NAME", "Of text that is not Unicode, such as cp1252.")
+    ] = None
     decimal: Annotated[
-        str | None, option("--decimal", "MARK", "',' for 1.234,5 or '.' for 1,234.5.")
+        str | None, option("--decimal", "MARK", "',' or '.', if no cell shows which it is.")
     ] = None
     date_format: Annotated[
-        str | None, option("--date-format", "FORMAT", "For dates not in ISO form: '%d/%m/%Y'.")
+        str | None, option("--date-format", "FORMAT", "If no cell shows it: '%d/%m/%y'.")
     ] = None
     missing: Annotated[
         Texts, option("--missing", "TEXT", "A cell that means no value, such as '?'.")

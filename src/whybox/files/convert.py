@@ -1,8 +1,8 @@
 """One column of a file as the model takes it, with the same dtype in every chunk."""
 
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -19,38 +19,40 @@ class Typed:
     """Values of one Arrow type, parsed first if they come as text."""
 
     kind: pa.DataType
-    notation: Notation
     dtype: Any = None  # a pandas extension dtype to give them
     tidy: bool = False  # no model depends on the spelling, so spaces and accents are evened out
+    respelt: Mapping[str, str] = field(default_factory=dict)
 
-    def read(self, values: pa.Array, is_text: bool) -> Any:
-        values = self.to_arrow(values, is_text)
+    def read(self, values: pa.Array, notation: Notation, is_text: bool) -> Any:
+        values = self.to_arrow(values, notation, is_text)
         if hasattr(self.dtype, "__from_arrow__"):
             return self.dtype.__from_arrow__(values)
         if pa.types.is_floating(self.kind):
             return values.to_numpy(zero_copy_only=False)
         return values.to_pandas().array
 
-    def to_arrow(self, values: pa.Array, is_text: bool) -> pa.Array:
+    def to_arrow(self, values: pa.Array, notation: Notation, is_text: bool) -> pa.Array:
         if holds_text(values.type) and not holds_text(self.kind):
-            text = parse.trimmed(values.cast(parse.TEXT), self.notation)
-            return parse.as_kind(text, self.kind, self.notation)
+            text = parse.trimmed(values.cast(parse.TEXT), notation)
+            return parse.as_kind(text, self.kind, notation)
         if is_text:
-            values = parse.without_missing(values, ("", *self.notation.missing))
+            values = parse.without_missing(values, ("", *notation.missing))
             if self.tidy:
-                values = pc.utf8_normalize(pc.utf8_trim_whitespace(values), "NFC")
+                values = parse.composed(pc.utf8_trim_whitespace(values))
+            if self.respelt:
+                places = pc.index_in(values, pa.array(list(self.respelt)))
+                values = pc.coalesce(pa.array(list(self.respelt.values())).take(places), values)
+        values = parse.without_sentinels(values, notation)
         return values.cast(self.kind, safe=not pa.types.is_floating(self.kind))
 
 
-@dataclass(frozen=True)
 class Booleans:
     """True and false as 1 and 0, where a model of numbers meets missing ones."""
 
-    notation: Notation
     kind = parse.BOOLEAN
 
-    def read(self, values: pa.Array, is_text: bool) -> Any:
-        flags = Typed(self.kind, self.notation).to_arrow(values, is_text)
+    def read(self, values: pa.Array, notation: Notation, is_text: bool) -> Any:
+        flags = Typed(self.kind).to_arrow(values, notation, is_text)
         return flags.cast(parse.NUMBER).to_numpy(zero_copy_only=False)
 
 
@@ -62,7 +64,7 @@ class Lookup:
     meanings: Any  # a pandas array, one for each spelling
     kind = parse.TEXT
 
-    def read(self, values: pa.Array, is_text: bool) -> Any:
+    def read(self, values: pa.Array, notation: Notation, is_text: bool) -> Any:
         places = pc.index_in(values.cast(parse.TEXT), self.spellings)
         return self.meanings.take(places.to_numpy())
 
@@ -93,8 +95,13 @@ class LevelFinder:
         return alike[0] if len(alike) == 1 else None
 
 
+def folded(text: str) -> str:
+    """Without what typists vary: case, full-width letters, spaces and a closing full stop."""
+    return unicodedata.normalize("NFKC", text).strip().casefold().removesuffix(".")
+
+
 def _gist(text: str) -> object:
-    text = unicodedata.normalize("NFKC", text).strip().casefold()
+    text = folded(text)
     try:
         number = Decimal({"true": "1", "false": "0"}.get(text, text))
     except InvalidOperation:

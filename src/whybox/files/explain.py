@@ -13,7 +13,9 @@ import pandas as pd
 from whybox.core.errors import InputError, listed
 from whybox.explaining.explainer import Explainer
 from whybox.explaining.prepare import NoBackgroundError
-from whybox.files.read import CHUNK_CELLS, InputTables, find_column
+from whybox.files.names import find_column
+from whybox.files.read import InputTables
+from whybox.files.rows import chunk_rows
 from whybox.files.write import explanations_to
 from whybox.report.digest import Digest
 from whybox.results.explanation import Explanation
@@ -96,7 +98,7 @@ def explanations(
 ) -> Iterator[Explanation]:
     first = explainer(_split(next(tables.data.chunks(1)), tables)[0])
     cells = (first.values if first.interactions is None else first.interactions).size
-    size = max(1, CHUNK_CELLS // max(len(tables.features), cells))
+    size = chunk_rows(max(len(tables.features), cells))
     if client is None:
         chunks = (chunk[tables.features + tables.outcomes] for chunk in tables.data.chunks(size))
         logged = tables.outcomes[0] if len(tables.outcomes) == 1 else tables.outcomes or None

@@ -1,7 +1,10 @@
 """A first pass over a column, through all its files, that settles how to read it."""
 
 from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 import pandas as pd
@@ -11,18 +14,18 @@ import pyarrow.compute as pc
 from whybox.cli.expected import UNKNOWN, Expected
 from whybox.core.errors import InputError, listed
 from whybox.files import parse
-from whybox.files.convert import Booleans, LevelFinder, Lookup, Reader, Typed, holds_text
+from whybox.files.convert import Booleans, LevelFinder, Lookup, Reader, Typed, folded, holds_text
 from whybox.files.formats import Source
 from whybox.files.notation import Notation
-from whybox.files.parse import BOOLEAN, INTEGER, NUMBER, TEXT
+from whybox.files.parse import BOOLEAN, INTEGER, NUMBER, TEXT, WIDER, is_number
 
 MOST_LEVELS = 1_000_000
+MOST_WORDS = 100_000  # text of more kinds is no set of levels
 
 
 @dataclass
 class Survey:
     name: str
-    notation: Notation
     expected: Expected = UNKNOWN
     is_id: bool = False
     declared: bool = False  # named by --categorical
@@ -30,34 +33,39 @@ class Survey:
 
     stored: pa.DataType | None = None  # its type in Parquet
     dtype: Any = None  # and in pandas, as Parquet records it
+    verbatim: list[Source] = field(default_factory=list)  # files that store it as text
     has_missing: bool = False
     has_codes: bool = False
     kinds: set[pa.DataType] = field(default_factory=set)  # of each chunk of text
     filled: int = 0
     looks: Counter[pa.DataType] = field(default_factory=Counter)
-    spellings: dict[str | None, bool] = field(default_factory=dict)  # True: text in Parquet
+    spellings: dict[str | None, Source] = field(default_factory=dict)  # and a file that has each
+    words: Counter[str] = field(default_factory=Counter)  # counted only if `tidy`
     notes: list[str] = field(default_factory=list)
 
     def meet(self, source: Source, column: str) -> None:
         """Learn what a file says of the column before any of it is read."""
+        if not source.is_text and holds_text(source.schema.field(column).type):
+            self.verbatim.append(source)
         if source.is_text or (kind := source.schema.field(column).type) == pa.null():
             return
         if self.stored is None:
             self.stored, self.dtype = kind, source.dtypes.get(column)
-        elif kind != self.stored and _is_number(kind) and _is_number(self.stored):
+        elif kind != self.stored and is_number(kind) and is_number(self.stored):
             self.stored, self.dtype = NUMBER, None
 
     def needs(self, kind: pa.DataType) -> bool:
         """Whether values of this type must be seen. Floats, which are most cells, need not be."""
         return self._is_finite_set or not pa.types.is_floating(kind)
 
-    def add(self, values: pa.Array, is_text: bool) -> None:
+    def add(self, values: pa.Array, source: Source) -> None:
         if self._is_finite_set:
-            self._add_spellings(values, holds_text(values.type) and not is_text)
-        if is_text or (holds_text(values.type) and self.expected.kind == "number"):
-            values = parse.trimmed(values.cast(TEXT), self.notation)
-            self._add_text(values.drop_null())
-        self.has_missing |= values.null_count > 0
+            self._add_spellings(values, source)
+        if source.is_text or (holds_text(values.type) and self.expected.kind == "number"):
+            notation = Notation(missing=source.notation.missing) if self.is_id else source.notation
+            values = parse.trimmed(values.cast(TEXT), notation)
+            self._add_text(values.drop_null(), notation)
+        self.has_missing |= parse.without_sentinels(values, source.notation).null_count > 0
 
     def reader(self) -> Reader:
         if self.expected.levels:
@@ -71,8 +79,15 @@ class Survey:
 
     def may_fail(self, reader: Reader) -> bool:
         """Whether some text was seen that `reader` may not be able to parse."""
-        fitting = {reader.kind, INTEGER} if _is_number(reader.kind) else {reader.kind}
+        fitting = {reader.kind, *(kind for kind in WIDER if WIDER[kind] == reader.kind)}
         return not holds_text(reader.kind) and not self.kinds <= fitting
+
+    @property
+    def is_parsed(self) -> bool:
+        """Whether its text may stand for numbers or dates."""
+        if self.expected.levels:
+            return not LevelFinder(self.expected.levels).are_text
+        return self.expected.kind in ("number", "unknown") and not (self.is_id or self.declared)
 
     @property
     def _is_stored_category(self) -> bool:
@@ -80,24 +95,27 @@ class Survey:
 
     @property
     def _is_finite_set(self) -> bool:
-        if self.is_id or self.expected.kind in ("number", "text"):
+        if self.is_id or self.expected.kind in ("number", "text", "unused"):
             return False
         return bool(self.expected.levels) or self.declared or self._is_stored_category
 
-    def _add_spellings(self, values: pa.Array, exact: bool) -> None:
+    def _add_spellings(self, values: pa.Array, source: Source) -> None:
         unused = values.dictionary if pa.types.is_dictionary(values.type) else values[:0]
         for found in (unused.cast(TEXT), values.unique().cast(TEXT)):
-            self.spellings |= dict.fromkeys(found.to_pylist(), exact)
+            self.spellings |= dict.fromkeys(found.to_pylist(), source)
         if len(self.spellings) > MOST_LEVELS:
             raise InputError(
                 f"The category column {self.name!r} has over {MOST_LEVELS:,} levels. "
                 "Leave it out with --drop, or merge its rare levels."
             )
 
-    def _add_text(self, filled: pa.Array) -> None:
+    def _add_text(self, filled: pa.Array, notation: Notation) -> None:
         if len(filled) == 0:
             return
-        kind = parse.kind_of(filled, self.notation)
+        kind, sentinels = parse.kind_of(filled, notation)
+        if self.is_id and kind == INTEGER and parse.count(filled, r"^-?\d+$") < len(filled):
+            kind = TEXT
+        self.has_missing |= sentinels > 0
         self.kinds.add(kind)
         self.filled += len(filled)
         if self.expected.kind == "unknown" and not self.has_codes:
@@ -106,6 +124,23 @@ class Survey:
             self.looks[NUMBER if kind == INTEGER else kind] += len(filled)
         elif self.expected.kind == "unknown":
             self.looks.update({k: parse.count(filled, look) for k, look in parse.LOOKS.items()})
+        if kind == TEXT and self.tidy and not self.is_id and len(self.words) < MOST_WORDS:
+            words, counts = parse.composed(filled).value_counts().flatten()
+            self.words.update(dict(zip(words.to_pylist(), counts.to_pylist(), strict=True)))
+
+    def _respelt(self) -> dict[str, str]:
+        """Each level that is written in several ways takes the commonest of them."""
+        usual: dict[str, str] = {}
+        words = sorted(self.words, key=lambda word: (-self.words[word], word))
+        found = {word: usual.setdefault(folded(word), word) for word in words}
+        found = {word: level for word, level in found.items() if word != level}
+        self._note_spellings(found, " With --categorical they stay apart.")
+        return found
+
+    def _note_spellings(self, meanings: Mapping[Any, Any], advice: str = "") -> None:
+        changes = [f"{a!r} as {b!r}" for a, b in meanings.items() if isinstance(b, str) and a != b]
+        if changes:
+            self.notes.append(f"In {self.name!r}, read {', '.join(changes[:3])}.{advice}")
 
     def _typed(self) -> Typed | Booleans:
         kind, dtype = self._kind(), self.dtype
@@ -113,12 +148,12 @@ class Survey:
             kind, dtype = NUMBER if kind == self.stored else kind, None
         if self.has_missing and not hasattr(dtype, "__from_arrow__"):
             if kind == BOOLEAN and self.expected.kind == "number":
-                return Booleans(self.notation)
+                return Booleans()
             if kind == BOOLEAN:
                 dtype = pd.BooleanDtype()
             elif pa.types.is_integer(kind):
                 kind, dtype = (kind, pd.Int64Dtype()) if self.is_id else (NUMBER, None)
-        return Typed(kind, self.notation, dtype, self.tidy)
+        return Typed(kind, dtype, self.tidy, self._respelt() if holds_text(kind) else {})
 
     def _kind(self) -> pa.DataType:
         stored = self.stored
@@ -126,22 +161,24 @@ class Survey:
             return stored.value_type if self._is_stored_category else stored
         if self.expected.kind == "number":
             return next(iter(self.kinds)) if self.kinds in ({BOOLEAN}, {INTEGER}) else NUMBER
-        if self.expected.kind == "text" or self.has_codes:
+        if self.expected.kind in ("text", "unused") or self.has_codes:
             return TEXT
         if self.is_id:
             return INTEGER if self.kinds == {INTEGER} else TEXT
-        if self.kinds in (set(), {INTEGER, NUMBER}):
-            return NUMBER
-        if len(self.kinds) == 1 and TEXT not in self.kinds:
-            return next(iter(self.kinds))
+        widest = {kind for kind in self.kinds if WIDER.get(kind) not in self.kinds} or {NUMBER}
+        if len(widest) == 1 and TEXT not in widest:
+            return widest.pop()
         # A few bad cells must not turn a column of numbers into categories in silence.
         mostly = (kind for kind in parse.LOOKS if 2 * self.looks[kind] > self.filled)
         return TEXT if self.declared else next(mostly, TEXT)
 
     def _own_levels(self) -> Lookup:
+        typed = Typed(self._kind(), tidy=self.tidy)
+        is_text = self.stored is None or bool(self.kinds)
         spellings = pa.array(list(self.spellings), TEXT)
-        typed = Typed(self._kind(), self.notation, tidy=self.tidy)
-        values = typed.to_arrow(spellings, is_text=self.stored is None or bool(self.kinds))
+        runs = groupby(self.spellings, lambda cell: self.spellings[cell].notation)
+        parts = (typed.to_arrow(pa.array(list(run), TEXT), how, is_text) for how, run in runs)
+        values = pa.concat_arrays(list(parts))
         levels = values.drop_null().unique()
         levels = levels if self._is_stored_category else levels.sort()
         dtype = pd.CategoricalDtype(levels.to_pandas(), getattr(self.stored, "ordered", False))
@@ -155,13 +192,7 @@ class Survey:
         unseen = [m for m in dict.fromkeys(meanings.values()) if m not in known and not pd.isna(m)]
         if unseen:
             self.notes.append(f"The model was not trained on {self.name!r} = {listed(unseen, 4)}.")
-        respelt = [
-            f"{cell!r} as {level!r}"
-            for cell, level in meanings.items()
-            if isinstance(level, str) and level != cell
-        ]
-        if respelt:
-            self.notes.append(f"In {self.name!r}, read {', '.join(respelt[:3])}.")
+        self._note_spellings(meanings)
         values = pd.Series(list(meanings.values()), dtype=None if levels.missing else object)
         if self.expected.kind == "category":
             values = values.astype(pd.CategoricalDtype(levels.present + unseen))
@@ -170,22 +201,24 @@ class Survey:
     def _meaning(self, cell: str | None, levels: LevelFinder) -> Any:
         if cell is None:
             return levels.missing
-        if cell in levels.exact or (self.spellings[cell] and levels.are_text):
+        source = self.spellings[cell]
+        if not levels.are_text:
+            with suppress(pa.ArrowInvalid):  # 1.000 may be a thousand
+                text = parse.trimmed(pa.array([cell]), source.notation)
+                kind = INTEGER if parse.count(text, r"^-?\d+$") else NUMBER
+                if (number := parse.as_kind(text, kind, source.notation)[0].as_py()) is None:
+                    return levels.missing
+                level = levels.like(str(number))
+                return number if level is None else level
+        if cell in levels.exact or (source in self.verbatim and levels.are_text):
             return levels.exact.get(cell, cell)
-        if cell.strip() in parse.MISSING + self.notation.missing:
+        if cell.strip() in parse.MISSING + source.notation.missing:
             return levels.missing
         if (level := levels.like(cell)) is not None:
             return level
         if levels.are_text:
             return cell
-        try:
-            return pd.to_numeric(cell)
-        except ValueError:
-            raise InputError(
-                f"Column {self.name!r} holds {cell!r}, but the model was trained on "
-                f"{listed(map(str, levels.present), 4)}. Mend it, or name it with --missing."
-            ) from None
-
-
-def _is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
+        raise InputError(
+            f"Column {self.name!r} holds {cell!r}, but the model was trained on "
+            f"{listed(map(str, levels.present), 4)}. Mend it, or name it with --missing."
+        )

@@ -1,70 +1,149 @@
 """CSV and its kin: lines of cells with a separator between them."""
 
-import glob
+import csv
+import gzip
 import re
-from collections.abc import Iterator
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
+from json import detect_encoding
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
 
 from whybox.core.errors import InputError
-from whybox.files.formats.grid import TextTable
+from whybox.files.formats.grid import HEAD_ROWS, TextTable, as_batch
 from whybox.files.notation import Notation
 
 TEXT = (".csv", ".tsv", ".txt")
-DUCKDB: dict[str, Any] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "temp_directory": "",
-    "threads": 1,
-}
+SEPARATORS = "\t;|,"  # a tie goes to the first: text and numbers hold commas, but seldom tabs
+BLOCK = 2**20  # characters
+MOST_CELL_CHARACTERS = 2**24
+UNIT = "\x1f"  # stands in for a separator of several characters
 
 
-def open_csv(path: Path, notation: Notation) -> TextTable:
-    return TextTable(path, partial(_csv_cells, path, notation))
+def open_csv(path: Path, notation: Notation, names: Sequence[str] = ()) -> TextTable:
+    csv.field_size_limit(MOST_CELL_CHARACTERS)
+    with _opened(path, notation) as file:
+        head = list(islice(file, 3 * HEAD_ROWS))
+    separator = (notation.separator or "").replace("\\t", "\t") or _separator(path, head)
+    # As in `a, "b, c"`, where a space comes between the separator and the quote.
+    spaced = any(re.search(f'{re.escape(separator)} +"[^"]', _unquoted(line)) for line in head)
+    notation = replace(notation, separator=separator)
+    return TextTable(path, notation, partial(_batches, path, notation, spaced), names)
 
 
-def _csv_cells(path: Path, notation: Notation, size: int) -> Iterator[pa.RecordBatch]:
-    import duckdb
-
-    separator = notation.separator or ("\t" if path.suffix.lower() == ".tsv" else None)
-    given = {"encoding": notation.encoding, "delim": separator}
-    stated = "".join(f"{name} = {_quoted(value)}, " for name, value in given.items() if value)
-    # Only the separator is left to DuckDB: its guesses at comments and quotes lose rows. No cell
-    # equals `nullstr`, so that a null always means a short row.
-    query = f"""
-        FROM read_csv(
-            {_quoted(glob.escape(str(path.resolve())))}, {stated}
-            all_varchar = true, header = false, comment = '', quote = '"', escape = '"',
-            null_padding = true, nullstr = '\x01', parallel = false, hive_partitioning = false
-        )"""
+@contextmanager
+def _opened(path: Path, notation: Notation) -> Iterator[IO[str]]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with duckdb.connect(config=DUCKDB) as connection:
-            connection.execute("SET enable_progress_bar = false")
-            relation = connection.sql(query)
-            # Without a limit, DuckDB keeps all that it has read.
-            connection.execute(f"SET memory_limit = '{192 + len(relation.columns) // 4}MB'")
-            yield from relation.to_arrow_reader(size)
-    except (duckdb.Error, OSError, pa.ArrowException) as error:
-        raise InputError(f"{path} cannot be read as CSV: {_csv_fault(str(error))}.") from error
+        with opener(path, "rb") as start:
+            encoding = notation.encoding or detect_encoding(start.read(4))
+        with opener(path, "rt", encoding=encoding, newline="") as file:
+            yield file
+    except UnicodeError as error:
+        raise InputError(
+            f"{path} is not {encoding} text. Name its encoding, as in --encoding cp1252 for a "
+            "file from Windows, or save it as UTF-8."
+        ) from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is damaged or cut short ({error}). Fetch it again.") from error
 
 
-def _quoted(text: str) -> str:
-    """As an SQL literal."""
-    return "'" + text.replace("'", "''") + "'"
+def _separator(path: Path, head: list[str]) -> str:
+    """The one that cuts the most lines into one number of cells."""
+    if path.name.lower().removesuffix(".gz").endswith(".tsv"):
+        return "\t"
+    if head and (stated := re.fullmatch(r'\W{0,2}sep=([^\w"])"?\W*', head[0])):
+        return stated[1]
+
+    def agreement(separator: str) -> int:
+        widths = Counter(len(row) for row in csv.reader(head, delimiter=separator) if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    best = max(SEPARATORS, key=agreement)
+    return best if agreement(best) else ","
 
 
-def _csv_fault(message: str) -> str:
-    if "encod" in message.partition("Possible fixes")[0].partition("Encoding: ")[0]:
-        return (
-            "its encoding is another. Save it as UTF-8, or pass --encoding latin-1 or "
-            "--encoding utf-16"
+def _unquoted(line: str) -> str:
+    """With each quoted cell cut down to one character."""
+    return re.sub(r'"([^"]|"")*"', '"x"', line)
+
+
+def _batches(path: Path, notation: Notation, spaced: bool) -> Iterator[pa.RecordBatch]:
+    """Python's reader says what the file means. Arrow's, ten times as fast, takes plain blocks."""
+    separator = notation.separator or ","
+    with _opened(path, notation) as file:
+        lines, done = list(islice(file, 3 * HEAD_ROWS)), 0
+        lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
+        width = 0
+        while lines:
+            batch = _plain(lines, separator, width) if width and not spaced else None
+            count = len(lines)
+            if batch is None:
+                rows, count = _records(path, lines, file, separator, spaced, done)
+                batch, width = as_batch(rows), Counter(map(len, rows)).most_common(1)[0][0]
+            yield batch
+            lines, done = file.readlines(BLOCK + 2048 * width), done + count
+
+
+def _plain(lines: list[str], separator: str, width: int) -> pa.RecordBatch | None:
+    """The cells, if each line has `width` of them and quotes only around whole ones."""
+    text = "".join(lines)
+    if len(separator.encode()) > 1 or text.startswith("\ufeff") or min(map(len, lines)) <= 2:
+        return None
+    mark = f"\\x{ord(separator):02x}"
+    cell = rf'("([^"\r\n]|"")*"|[^"{mark}\r\n]*)'
+    if (
+        '"' in text
+        and not pc.match_substring_regex(text, rf"^({cell}[{mark}\r\n])*{cell}$").as_py()
+    ):
+        return None
+    names, block = list(map(str, range(width))), text.encode()
+    try:
+        table = arrow_csv.read_csv(
+            pa.py_buffer(block),
+            arrow_csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names),
+            arrow_csv.ParseOptions(delimiter=separator),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
-    if line := re.search(r"Error on Line: (\d+)", message):
-        return f"line {int(line[1]):,} has too many cells or an open quote. Mend that line"
-    return (
-        "it has an open quote or two kinds of line end, or is not text. "
-        "Save it again as CSV, or pass --separator"
-    )
+    except pa.ArrowInvalid:
+        return None
+    return table.combine_chunks().to_batches()[0]
+
+
+def _records(
+    path: Path, lines: list[str], rest: Iterable[str], separator: str, spaced: bool, done: int
+) -> tuple[list[list[str]], int]:
+    """The rows that start in `lines`, and their count of lines. The last may go on in `rest`."""
+    given: Iterable[str] = chain(lines, rest)
+    if len(separator) > 1:
+        given = (line.replace(separator, UNIT) for line in given)
+    mark = UNIT if len(separator) > 1 else separator
+    reader = csv.reader(given, delimiter=mark, strict=True, skipinitialspace=spaced)
+    rows: list[list[str]] = []
+    while (start := reader.line_num) < len(lines):
+        try:
+            row = next(reader)
+            if (more := reader.line_num - start - 1) and _swallows_rows(row, more, mark):
+                raise csv.Error
+        except csv.Error:
+            raise InputError(
+                f"Line {done + start + 1:,} of {path} has an open quote, or one inside a quoted "
+                'cell. Close it, or write a quote inside a cell as "".'
+            ) from None
+        rows.append(row if mark == separator else [c.replace(UNIT, separator) for c in row])
+    return rows, reader.line_num
+
+
+def _swallows_rows(row: list[str], breaks: int, separator: str) -> bool:
+    """Two stray quotes in one column make one valid cell of all the rows between them."""
+    hidden = breaks * (len(row) - 1)
+    return hidden > 3 and any(cell.count(separator) == hidden for cell in row)
