@@ -73,7 +73,7 @@ class Digest:
         for name, figures in e.row_diagnostics.items():
             self._sums[f"size of {name}"] += np.abs(figures).sum()
         self.doubts.update(e.doubts[~e.reliable])
-        self._keep(replace(one_class(e), interactions=None))
+        self._keep(one_class(replace(e, interactions=None)))
         self.rows += len(e)
 
     @property

@@ -26,7 +26,7 @@ from whybox.report.rows import (
 from whybox.report.text import as_text, number, shorten, shorten_apart
 from whybox.results.explanation import Explanation
 
-KINDS = ("auto", "waterfall", "bar", "beeswarm", "dependence")
+KINDS = ("auto", "waterfall", "bar", "beeswarm", "dependence", "interactions")
 MOST_POINTS = 3000  # rows in a scatter; more only overprint
 MOST_LEVELS = 15
 SHADES = [LOWERS, "#c9a9d1", RAISES]
@@ -60,8 +60,8 @@ def plot(
         )
     if kind == "waterfall":
         return waterfall(one_class(_row(e, row or 0), target), max_features, ax)
-    if kind == "bar":
-        return bar(e if target is None else one_class(e, target), max_features, ax)
+    if kind in ("bar", "interactions"):
+        return bar(e if target is None else one_class(e, target), kind, max_features, ax)
     if kind == "beeswarm":
         return beeswarm(one_class(e, target), max_features, ax)
     return dependence(one_class(e, target), feature, ax)
@@ -105,14 +105,21 @@ def waterfall(e: Explanation, most: int, ax: Axes | None) -> Axes:
     return ax
 
 
-def bar(e: Explanation, most: int, ax: Axes | None) -> Axes:
-    importance = e.importance()[:most]
-    ax = canvas.axes(ax, canvas.height_for(len(importance)))
-    bars = ax.barh(range(len(importance)), importance, 0.65, color=LOWERS)
-    ax.bar_label(bars, [number(value) for value in importance], padding=3)
+def bar(e: Explanation, kind: str, most: int, ax: Axes | None) -> Axes:
+    """The mean size of each feature's effect, or of each pair's joint effect."""
+    if kind == "bar":
+        sizes = e.importance()[:most]
+        names = canvas.labels(sizes.index)
+    else:
+        sizes = e.strongest_interactions(most)["strength"]
+        short = dict(zip(e.feature_names, shorten_apart(e.feature_names, 24), strict=True))
+        names = [f"{short[first]} × {short[second]}" for first, second in sizes.index]
+    ax = canvas.axes(ax, canvas.height_for(len(sizes)))
+    bars = ax.barh(range(len(sizes)), sizes, 0.65, color=LOWERS)
+    ax.bar_label(bars, [number(value) for value in sizes], padding=3)
     ax.margins(x=0.12)
-    canvas.name_lines(ax, canvas.labels(importance.index))
-    canvas.describe(ax, f"mean size of {_effect(e)}")
+    canvas.name_lines(ax, names)
+    canvas.describe(ax, f"mean size of {'joint ' * (kind != 'bar')}{_effect(e)}")
     return ax
 
 

@@ -79,7 +79,7 @@ def one_class(e: Explanation, target: Any = None) -> Explanation:
         base_values=e.base_values[rows, chosen],
         predictions=e.predictions[rows, chosen],
         targets=e.targets[chosen],
-        interactions=None,
+        interactions=None if e.interactions is None else e.interactions[rows, :, :, chosen],
     )
 
 

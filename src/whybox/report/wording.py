@@ -76,7 +76,7 @@ def output(digest: Digest) -> str:
             f"The {Scale(e.output).words} of every class is explained. The ranking of "
             "features averages them, and each row shows its highest-scoring class."
         )
-    return f"{words} {Scale(e.output).meaning}".strip()
+    return words if e.record.against else f"{words} {Scale(e.output).meaning}".strip()
 
 
 def is_chance(e: Explanation) -> bool:

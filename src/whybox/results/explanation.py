@@ -78,7 +78,7 @@ class Explanation:
     def __getitem__(self, rows: Any) -> "Explanation":
         """Some rows, by position, slice or mask. A pandas mask is matched by its index."""
         if isinstance(rows, pd.Series) and pd.api.types.is_bool_dtype(rows):
-            rows = self._mask(rows)
+            rows = self.aligned(rows).to_numpy(bool, na_value=False)
         rows = np.atleast_1d(np.arange(len(self))[rows])
         whole = self.arrays_by_row()
         exact = self.record.exact and whole.pop("std_errors", None) is not None
@@ -88,10 +88,53 @@ class Explanation:
         extras = {name: array[rows] for name, array in self.row_diagnostics.items()}
         return replace(self, data=self.data.iloc[rows], row_diagnostics=extras, **arrays)
 
-    def importance(self) -> pd.Series:
-        """Each feature's mean absolute value, largest first."""
-        means = np.abs(self.values).reshape(len(self), len(self.feature_names), -1).mean((0, 2))
-        return pd.Series(means, self.feature_names).sort_values(ascending=False, kind="stable")
+    def importance(self, by: Any = None, *, intervals: bool = False) -> Any:
+        """Each feature's mean absolute value, largest first.
+
+        Args:
+            by: Segments: a column's name, or a label for each row. A Series goes by its index.
+            intervals: Add 95% intervals, for the rows as a sample from a larger population.
+
+        Returns:
+            A Series, or with `by` a frame with a column for each segment. With `intervals`, a frame
+            with the columns importance, low, high and rows, by feature or by segment and feature.
+
+        Examples:
+            >>> import whybox as wb
+            >>> e = wb.explain(lambda X: 2 * X[:, 0], [[1], [-3]], [[0]])
+            >>> e.importance(by=["new", "old"]).round(6).to_dict()
+            {'new': {'x0': 2.0}, 'old': {'x0': 6.0}}
+        """
+        from whybox.report.summaries import importance
+
+        return importance(self, by, intervals)
+
+    def strongest_interactions(self, k: int = 10) -> pd.DataFrame:
+        """The `k` pairs of features that act together most. It needs `interactions=True`.
+
+        Returns:
+            By pair, the column strength: the mean size of what the two add to their own effects.
+        """
+        from whybox.report.summaries import strongest_interactions
+
+        return strongest_interactions(self, k)
+
+    def minus(self, other: "Explanation") -> "Explanation":
+        """Why this model and an `other` score the same rows differently.
+
+        Returns:
+            The explanation of this score minus the other's. Both need one scale and background.
+
+        Examples:
+            >>> import whybox as wb
+            >>> new = wb.explain(lambda X: 5 * X[:, 0] + X[:, 1], [[1, 1]], [[0, 0]])
+            >>> old = wb.explain(lambda X: 2 * X[:, 0] + X[:, 1], [[1, 1]], [[0, 0]])
+            >>> new.minus(old).importance().round(6).to_dict()
+            {'x0': 3.0, 'x1': 0.0}
+        """
+        from whybox.report.difference import difference
+
+        return difference(self, other)
 
     def to_frame(self) -> pd.DataFrame:
         """The values, with the data's index. With all classes, columns are (feature, class)."""
@@ -174,10 +217,13 @@ class Explanation:
         max_features: int = 12,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """Draw a "waterfall" of one row, a "bar", a "beeswarm", or a feature's "dependence".
+        """Draw a row's "waterfall", a "bar", a "beeswarm", a "dependence" or the "interactions".
 
         "auto" follows `row` (a position) or `feature` if one is given, and is else a beeswarm.
         Of all classes, `target` picks one; by default each row shows its predicted class.
+
+        Returns:
+            The Matplotlib axes.
         """
         from whybox.report.plots import plot
 
@@ -246,15 +292,16 @@ class Explanation:
             words += f", with probabilities clipped at {clip:g}"
         return words
 
-    def _mask(self, mask: pd.Series) -> Bools:
-        if not mask.index.equals(self.index):
-            if not (mask.index.is_unique and self.index.isin(mask.index).all()):
-                raise InputError(
-                    "The mask's index does not name these rows. To go by position, pass "
-                    "mask.to_numpy()."
-                )
-            mask = mask.loc[self.index]
-        return mask.to_numpy(bool, na_value=False)
+    def aligned(self, series: pd.Series) -> pd.Series:
+        """A Series in the order of these rows, by its index."""
+        if series.index.equals(self.index):
+            return series
+        if not (series.index.is_unique and self.index.isin(series.index).all()):
+            raise InputError(
+                "The Series' index does not name these rows. To go by position, pass its "
+                ".to_numpy()."
+            )
+        return series.loc[self.index]
 
     def column(self, name: str) -> pd.Series:
         """One column of the data, by its label as text."""
