@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLE = re.compile(r"(^```python\n(.*?)^```\n)(?:\n```text\n(.*?)^```\n)?", re.S | re.M)
 PICTURE = re.compile(r"\]\(([\w./-]*images/[\w-]+\.png)\)")
-WINDOW = {"width": 1000, "height": 1100}
+WINDOW = {"width": 1000, "height": 1200}
 COLOURS = 64  # keeps a picture small
 
 

@@ -109,5 +109,7 @@ def test_a_curve_shows_a_cliff_a_u_and_missing_values():
     rare = pd.Series([0] * 9800 + list(range(1, 201)))
     means = [point.mean for point in curve(rare, (rare > 150).to_numpy(float))["points"]]
     assert means[0] == 0 and means[-5:] == [1] * 5
+    ticks = curve(pd.Series(range(30)), np.arange(30.0) // 19)["ticks"]
+    assert list(ticks.values()) == ["0", "19", "29"]
     levels = curve(pd.Series(["a", "b", "a", None]), np.array([1.0, 5, 3, 7]))
     assert [(point.label, point.mean) for point in levels["points"]] == [("b", 5), ("a", 2)]

@@ -49,6 +49,13 @@ def test_a_surrogates_residual_is_shown(ax):
     assert spans(ax) == [(1, 4), (4, 6)] and names(ax)[-1] == "not explained"
 
 
+def test_adverse_effects_have_one_colour_whichever_way_they_point():
+    up, down = (explanation([[s]]).plot(adverse=way) for s, way in [(1, "higher"), (-1, "lower")])
+    other = explanation([[-1]]).plot()
+    colours = [ax.patches[0].get_facecolor() for ax in (up, down, other)]
+    assert colours[0] == colours[1] != colours[2]
+
+
 def test_bars_are_mean_sizes():
     ax = explanation([[1, -4], [-1, 2]]).plot("bar")
     assert spans(ax) == [(0, 3), (0, 1)] and names(ax) == ["x1", "x0"]

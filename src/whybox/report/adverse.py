@@ -15,25 +15,26 @@ def towards(e: Explanation, adverse: Any) -> tuple[Explanation, int]:
         raise InputError(
             "Reasons need to know which outcome is adverse. Pass adverse='higher' or "
             f"adverse='lower' for the {e.describe_output()}"
-            + ("." if e.targets is None else ", or name the adverse class.")
+            + ("." if not e.record.classes else ", or name the adverse class.")
         )
     if e.record.declaration.slopes:
         raise InputError("Slopes do not say what a row's values did. Explain with discretize=True.")
-    direction, classes = DIRECTIONS.get(str(adverse)), e.record.classes
-    if direction and e.values.ndim == 3:
-        raise InputError("Reasons are for one class, not for all. Name the adverse class.")
-    if direction and adverse not in (classes or ()):
+    # Several yes/no labels are no classes: adverse=0 could mean the first label, or its "no".
+    direction, classes = DIRECTIONS.get(str(adverse)), e.record.classes or []
+    if e.values.ndim == 3 and (not classes or (direction and adverse not in classes)):
+        remedy = "Name the adverse class." if classes else "Explain one, by target=."
+        raise InputError(f"Reasons are for one class or output, not for all. {remedy}")
+    if direction and adverse not in classes:
         return e, direction
     explained = set() if e.targets is None else set(map(str, set(e.targets.tolist())))
-    known = classes or sorted(explained)
-    label = next((each for each in known if _spelt(each) == _spelt(adverse)), None)
+    label = next((each for each in classes if _spelt(each) == _spelt(adverse)), None)
     if label is None:
-        others = f", or a class: {listed(known)}" if known else ""
+        others = f", or a class: {listed(classes)}" if classes else ""
         raise InputError(f"adverse={adverse!r} is unknown. Choose 'higher' or 'lower'{others}.")
     if e.values.ndim == 3:
         return one_class(e, label), 1
-    is_binary = len(classes or ()) == 2
-    each_its_own = len(explained) > 1 or (len(known) > 2 and e.record.target is None)
+    is_binary = len(classes) == 2
+    each_its_own = len(explained) > 1 or (len(classes) > 2 and e.record.target is None)
     if each_its_own or not (is_binary or explained <= {label}):
         raise InputError(
             f"These values do not say what leads to class {label} in every row. Explain with "

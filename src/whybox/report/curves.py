@@ -10,6 +10,7 @@ from whybox.report.text import MISSING, cell_text, shorten_apart
 
 POINTS = 40
 MOST_LEVELS = 10
+LETTERS_A_TICK = 18  # a label of this many would need the whole axis beside it
 FEWEST_POINTS = 7  # fewer distinct numbers read better as levels
 
 
@@ -53,10 +54,21 @@ def curve(values: pd.Series, effects: Floats) -> dict[str, Any]:
     return {
         "is_line": is_line,
         "points": points,
+        "ticks": _ticks(points, seen[[*firsts[:-1], -1]]) if is_line else {},
         "missing": missing,
         "low": min(reach),
         "high": max(reach),
     }
+
+
+def _ticks(points: list[Point], values: pd.Index) -> dict[int, str]:
+    """The values at both ends and, where it has room, at the steepest step."""
+    texts = [cell_text(value, digits=3) for value in values]
+    texts = [text[:10] for text in texts] if values.dtype.kind == "M" else texts
+    last, steps = len(points) - 1, np.abs(np.diff([point.mean for point in points]))
+    room = last * max(map(len, texts)) / LETTERS_A_TICK
+    inner = [at for at in (steps.argmax() + 1, last // 2) if room <= at <= last - room]
+    return {int(at): texts[at] for at in (0, *inner[:1], last)}
 
 
 def _point(label: str, effects: Floats) -> Point:

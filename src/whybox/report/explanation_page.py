@@ -39,7 +39,8 @@ def contents(digest: Digest, adverse: Any, source: str | None) -> dict[str, Any]
     sign = 1 if adverse is None else towards(digest.sample, adverse)[1]
     key = ["raises the score", "lowers the score"]
     if adverse is not None:
-        bad = f"a {adverse} score" if adverse in DIRECTIONS else f"class {adverse}"
+        is_class = adverse not in DIRECTIONS or adverse in (record.classes or ())
+        bad = f"class {adverse}" if is_class else f"a {adverse} score"
         key = [f"counts against the case: towards {bad}", "counts for the case"]
     columns = {str(label): place for place, label in enumerate(e.data.columns)}
     has_margins = bool(digest.sampling_error)

@@ -13,6 +13,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from whybox.core.arrays import Floats
 from whybox.core.errors import InputError, listed
 from whybox.report import canvas
+from whybox.report.adverse import towards
 from whybox.report.canvas import INK, LOWERS, NEUTRAL, RAISES
 from whybox.report.rows import (
     Z95,
@@ -40,6 +41,7 @@ def plot(
     row: int | None,
     feature: str | None,
     target: Any,
+    adverse: Any,
     max_features: int,
     ax: Axes | None,
 ) -> Axes:
@@ -58,8 +60,9 @@ def plot(
         raise InputError(
             "row goes with a 'waterfall', and feature with 'dependence'. Leave it out."
         )
+    e, sign = (e, 1) if adverse is None else towards(e, adverse)
     if kind == "waterfall":
-        return waterfall(one_class(_row(e, row or 0), target), max_features, ax)
+        return waterfall(one_class(_row(e, row or 0), target), max_features, sign, ax)
     if kind in ("bar", "interactions"):
         return bar(e if target is None else one_class(e, target), kind, max_features, ax)
     if kind == "beeswarm":
@@ -67,7 +70,7 @@ def plot(
     return dependence(one_class(e, target), feature, ax)
 
 
-def waterfall(e: Explanation, most: int, ax: Axes | None) -> Axes:
+def waterfall(e: Explanation, most: int, sign: int, ax: Axes | None) -> Axes:
     """One row's way from base value to prediction. Values that do not add up all start at 0."""
     steps, chained = Steps.of(e, most), e.record.declaration.adds_up
     shown = shown_values(e, steps.features).to_pylist()
@@ -85,7 +88,7 @@ def waterfall(e: Explanation, most: int, ax: Axes | None) -> Axes:
 
     ax = canvas.axes(ax, canvas.height_for(len(values) + 1))
     ax.use_sticky_edges = False
-    colours = np.where(lines >= len(labels), NEUTRAL, np.where(values > 0, RAISES, LOWERS))
+    colours = np.where(lines >= len(labels), NEUTRAL, np.where(sign * values > 0, RAISES, LOWERS))
     ax.barh(lines, values, 0.65, ends - values, color=colours)
     if (some := margins > 0).any():
         ax.errorbar(ends[some], lines[some], xerr=margins[some], fmt="none", color=INK, capsize=3)

@@ -214,6 +214,7 @@ class Explanation:
         row: int | None = None,
         feature: str | None = None,
         target: Any = None,
+        adverse: Any = None,
         max_features: int = 12,
         ax: "Axes | None" = None,
     ) -> "Axes":
@@ -221,6 +222,7 @@ class Explanation:
 
         "auto" follows `row` (a position) or `feature` if one is given, and is else a beeswarm.
         Of all classes, `target` picks one; by default each row shows its predicted class.
+        A waterfall is orange where the score rises, or where it moves towards `adverse`.
 
         Returns:
             The Matplotlib axes.
@@ -228,7 +230,14 @@ class Explanation:
         from whybox.report.plots import plot
 
         return plot(
-            self, kind, row=row, feature=feature, target=target, max_features=max_features, ax=ax
+            self,
+            kind,
+            row=row,
+            feature=feature,
+            target=target,
+            adverse=adverse,
+            max_features=max_features,
+            ax=ax,
         )
 
     def report(
