@@ -155,3 +155,34 @@ def test_a_log_that_fills_its_grid_is_learnt_whole():
     rows = np.random.default_rng(0).integers(25, size=(1500, 1))
     e = wb.explain(None, rows, predictions=rows[:, 0] % 2 / 2)
     assert e.diagnostics["held_out_r2"] > 0.9
+
+
+@pytest.mark.parametrize("logged", [False, True])
+def test_weights_move_the_comparison_to_the_rows_that_count(logged):
+    weights, method = np.exp(X.a + X.b), wb.Mashap(n_samples=8000, spot_checks=0)
+    source = {"model": None, "predictions": SCORES} if logged else {"model": model}
+    explainer = wb.Explainer(**source, background=X, background_weights=weights, method=method)
+    e = explainer(X[:200])
+    assert e.base_values[0] == pytest.approx(np.average(SCORES, weights=weights), abs=0.05)
+    assert np.abs(e.values[:, 0] - 2 * (X.a[:200] - np.average(X.a, weights=weights))).mean() < 0.1
+
+
+@pytest.mark.parametrize("refit", [False, True])
+def test_an_update_with_a_model_learns_far_rows_and_keeps_the_background(refit):
+    background, far = X[:500], X[500:800].assign(b=X.b + 8)
+    explainer = wb.Explainer(model, background, method=wb.Mashap(n_samples=4000, spot_checks=0))
+    before, after = explainer(far), explainer.update(far, refit=refit)(far)
+    truth = wb.explain(model, far[:40], background, method=wb.KernelShap(budget=10_000)).values
+    errors = [
+        np.linalg.norm(e.values[:40] - truth) / np.linalg.norm(truth) for e in (before, after)
+    ]
+    assert errors[1] < 0.1 < errors[0]
+    assert after.settings["background_rows"] == 500
+    assert after.base_values[0] == pytest.approx(model(background).mean(), abs=0.05)
+
+
+def test_an_update_of_a_log_adds_its_rows_to_the_background():
+    old, new = X[X.a < 0], X[X.a >= 0]
+    e = wb.Explainer(None, old, predictions=model(old)).update(new, model(new))(X[:5])
+    assert e.settings["background_rows"] == len(X)
+    assert e.base_values[0] == pytest.approx(SCORES.mean(), abs=0.05)

@@ -48,6 +48,7 @@ class Mashap:
         "shapley",
         adds_up=True,
         stand_in=True,
+        takes_weights=True,
         translucency="needs only predictions",
         portability="any model, or its log",
         expressive_power="Shapley values of a surrogate",
@@ -73,6 +74,8 @@ class Mashap:
 
     def fit(self, problem: Problem) -> "FittedMashap":
         log = problem.source
+        if self.surrogate == "paper" and problem.weights is not None:
+            raise InputError("surrogate='paper' uses no background, nor its weights. Leave it out.")
         _check_enough(problem.background if isinstance(log, Model) else log.rows)
         if isinstance(log, Model):
             log = self.ask(problem, None)
@@ -87,7 +90,11 @@ class Mashap:
             rows = rows or background
             return Log(rows, problem.score(rows.matrix))
         # On rows that it has learnt from, a surrogate's error would look smaller than it is.
-        fills = background.matrix[_shuffled(problem, background)[self.spot_count(problem) :]]
+        learnt = _shuffled(problem, background)[self.spot_count(problem) :]
+        if problem.weights is not None:
+            shares = problem.weights[learnt] / problem.weights[learnt].sum()
+            learnt = np.random.default_rng(problem.seed).choice(learnt, self.n_samples, p=shares)
+        fills = background.matrix[learnt]
         around = fills if rows is None else rows.matrix
         matrix = mixed_rows(around, fills, problem.players, self.n_samples, problem.seed)
         return Log(Table(background.schema, matrix), problem.score(matrix))
@@ -121,7 +128,9 @@ class FittedMashap:
         paper = settings.surrogate == "paper"
         background = None if paper else problem.background.matrix
         players, n_jobs = problem.players, problem.n_jobs
-        members = tuple(each.game(players, background, n_jobs) for each in committee.members)
+        members = tuple(
+            each.game(players, background, n_jobs, problem.weights) for each in committee.members
+        )
         whole = None
         if paper and len(members) > 1:
             (single,) = Committee.fit(settings.trainer(problem), committee.log, 1).members
@@ -158,6 +167,11 @@ class FittedMashap:
             new = Log(rows, scores)
             problem = replace(problem, source=(everything := old.source + new))
             if not old.has_background:
+                if old.weights is not None:
+                    raise InputError(
+                        "The new rows would join a weighted background, and have no weights. "
+                        "Make a new Explainer on the whole log."
+                    )
                 problem = replace(problem, background=everything.rows)
         else:
             new = self.settings.ask(problem, rows)

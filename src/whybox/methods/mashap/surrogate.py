@@ -121,7 +121,13 @@ class Surrogate:
     centre: Floats
     scale: Floats
 
-    def game(self, players: Players, background: Floats | None, n_jobs: int) -> "SurrogateGame":
+    def game(
+        self,
+        players: Players,
+        background: Floats | None,
+        n_jobs: int,
+        weights: Floats | None = None,
+    ) -> "SurrogateGame":
         """Against `background`, or path-dependent without one."""
         sample = Table.of(np.zeros((1, len(players.of_column))))
         readings, games = [], []
@@ -131,9 +137,8 @@ class Surrogate:
             trees = replace(trees, value=trees.value * scale, base=trees.base * scale + centre)
             encoded = None if background is None else reading.encode(background)
             readings.append(replace(reading, ensemble=trees))
-            games.append(
-                TreeGame(trees, players.of_column[reading.sources], len(players), encoded, n_jobs)
-            )
+            owners = players.of_column[reading.sources]
+            games.append(TreeGame(trees, owners, len(players), encoded, n_jobs, weights))
         return SurrogateGame(tuple(readings), tuple(games), len(players))
 
 
