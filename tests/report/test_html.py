@@ -173,3 +173,18 @@ def test_no_rows_and_no_folder_are_refused(tmp_path):
     with pytest.raises(wb.InputError, match="does not exist"):
         awkward().report(tmp_path / "absent" / "report.html")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_stream_gives_what_its_rows_give_in_memory(tmp_path):
+    whole = three_classes()
+    whole = replace(whole, record=replace(whole.record, classes=["x", "y", "z"]))
+    chunks = wb.ExplanationStream(lambda: iter([whole[:7], whole[7:8], whole[8:]]))
+    chunks.save(tmp_path / "why.parquet")
+    for stream in (chunks, wb.scan(tmp_path / "why.parquet")):
+        pd.testing.assert_series_equal(stream.importance(), whole.importance())
+        reasons = pd.concat(stream.reasons(2, adverse="y", long=True))
+        pd.testing.assert_frame_equal(reasons, whole.reasons(2, adverse="y", long=True))
+        for options in ({}, {"adverse": "y", "rows": [3, 29], "source": "loans.csv"}):
+            stream.report(tmp_path / "stream.html", **options)
+            whole.report(tmp_path / "whole.html", **options)
+            assert (tmp_path / "stream.html").read_bytes() == (tmp_path / "whole.html").read_bytes()

@@ -33,7 +33,7 @@ def summary(digest: Digest) -> dict[str, Any]:
     }
 
 
-def contents(digest: Digest, adverse: Any, source: str | None) -> dict[str, Any]:
+def contents(digest: Digest, adverse: Any, source: str) -> dict[str, Any]:
     page, e = summary(digest), digest.shown()
     record, doubts = e.record, digest.doubts.most_common(MOST_DOUBTS)
     sign = 1 if adverse is None else towards(digest.sample, adverse)[1]
@@ -45,7 +45,7 @@ def contents(digest: Digest, adverse: Any, source: str | None) -> dict[str, Any]
     columns = {str(label): place for place, label in enumerate(e.data.columns)}
     has_margins = bool(digest.sampling_error)
     return page | {
-        "source": source and shorten(source, 300),
+        "source": shorten(source, 300),
         "listed": LISTED_FEATURES,
         "meaning": wording.meaning(digest),
         "baseline": wording.baseline(digest),
@@ -69,7 +69,7 @@ def contents(digest: Digest, adverse: Any, source: str | None) -> dict[str, Any]
             "addsUp": record.declaration.adds_up,
             "standIn": record.declaration.stand_in,
             "isChance": wording.is_chance(e),
-            "typical": page["largest"],
+            "typical": float(f"{page['largest']:.3g}"),
             "sign": sign,
             "sides": None if adverse is None else ["against", "for"],
             "blockRows": packing.block_rows(e),

@@ -1,7 +1,7 @@
 """Self-contained pages, and their short form for notebooks. Jinja escapes all users' text."""
 
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date
 from functools import cache
 from io import BytesIO
@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from whybox.core.files import atomic
 from whybox.report import explanation_page
+from whybox.report.adverse import towards
 from whybox.report.digest import Digest
 from whybox.report.text import number, shorten
 from whybox.results.explanation import Explanation
@@ -23,17 +24,20 @@ DOTS_AN_INCH = 130
 
 
 def write_report(
-    result: "Digest | Explanation | Judgement",
+    result: "Digest | Iterable[Explanation] | Judgement",
     path: str | PathLike[str],
     *,
     adverse: Any = None,
+    rows: Iterable[Any] | None = None,
     source: str | PathLike[str] | None = None,
 ) -> None:
-    """Write the page of a `Digest`. `Explanation.report` describes the options."""
-    if isinstance(result, Explanation):
-        result = Digest.of(result)
+    """Write the page of some chunks, or of their `Digest`. `Explanation.report` has the options."""
+    if isinstance(result, Iterable):
+        chunks, result = result, Digest(rows)
+        for e in chunks:
+            result.add(e if adverse is None else towards(e, adverse)[0])
     if isinstance(result, Digest):
-        contents = explanation_page.contents(result, adverse, source and str(source))
+        contents = explanation_page.contents(result, adverse, str(source or ""))
         write_page("explanation.html", contents, path)
     else:
         from whybox.report import evaluation_page

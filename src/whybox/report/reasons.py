@@ -77,10 +77,11 @@ class Reasons:
     def frame(self, long: bool) -> pd.DataFrame:
         e, ranks = self.e, self.ranks
         rows, places = np.nonzero(ranks.holds)
-        features, effects = ranks.features[rows, places], ranks.effects[rows, places]
         # Spelt feature by feature, so `lines` leads from a row and a rank to its place among them.
-        order = np.argsort(features.astype(np.min_scalar_type(len(e.feature_names))), kind="stable")
-        rows, places, features, effects = (a[order] for a in (rows, places, features, effects))
+        small = ranks.features[rows, places].astype(np.min_scalar_type(len(e.feature_names)))
+        order = small.argsort(kind="stable")
+        rows, places = rows[order], places[order]
+        features, effects = ranks.features[rows, places], ranks.effects[rows, places]
         lines = np.full((len(e), self.k), -1)
         lines[rows, places] = np.arange(len(rows))
         texts = [pa.array([], TEXT)]
@@ -105,7 +106,7 @@ class Reasons:
                 for name, (values, gap) in fields.items()
             }
 
-        review = ranks.review.any(axis=1)
+        review = ranks.review.sum(axis=1) > 0
         if long:
             shown = lines >= 0
             shown[:, 0] |= review

@@ -93,8 +93,9 @@ def baseline(digest: Digest) -> str:
     if not np.allclose(e.base_values, base, atol=0):
         return words
     score = number(base, beside=digest.importance().iloc[0])
-    chance = f", which is a chance of {number(100 * Scale.LOG_ODDS.inverse(base))}%" * is_chance(e)
-    return f"{words} The average score there, the baseline, is {score}{chance}."
+    if is_chance(e):
+        score += f", which is a chance of {number(100 * Scale.LOG_ODDS.inverse(e.base_values)[0])}%"
+    return f"{words} The average score there, the baseline, is {score}."
 
 
 def selection(digest: Digest, shown: int) -> str:

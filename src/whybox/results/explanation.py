@@ -256,12 +256,9 @@ class Explanation:
                 findings always count every row.
             source: What to call the data, such as its file's name.
         """
-        from whybox.report.adverse import towards
-        from whybox.report.digest import Digest
         from whybox.report.html import write_report
 
-        e = self if adverse is None else towards(self, adverse)[0]
-        write_report(Digest.of(e, rows), path, adverse=adverse, source=source)
+        write_report([self], path, adverse=adverse, rows=rows, source=source)
 
     def to_shap(self) -> Any:
         """A `shap.Explanation`, for shap's own plots."""
