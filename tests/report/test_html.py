@@ -177,7 +177,7 @@ def test_no_rows_and_no_folder_are_refused(tmp_path):
 
 def test_a_stream_gives_what_its_rows_give_in_memory(tmp_path):
     whole = three_classes()
-    whole = replace(whole, record=replace(whole.record, classes=["x", "y", "z"]))
+    whole = replace(whole, record=replace(whole.record, classes=["x", "y", "z"], target="all"))
     chunks = wb.ExplanationStream(lambda: iter([whole[:7], whole[7:8], whole[8:]]))
     chunks.save(tmp_path / "why.parquet")
     for stream in (chunks, wb.scan(tmp_path / "why.parquet")):
