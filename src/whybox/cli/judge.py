@@ -9,7 +9,7 @@ import pandas as pd
 
 from whybox.cli import terminal
 from whybox.cli.inputs import Inputs
-from whybox.cli.models import REFERENCE, load_model
+from whybox.models.files import REFERENCE, load_model
 from whybox.cli.summary import show_judgement
 from whybox.cli.trial import Trial
 from whybox.core.errors import InputError, listed
@@ -34,7 +34,7 @@ def run_audit(names: Sequence[str], target: str | None, trial: Trial, inputs: In
     if not files and not target:
         raise InputError("The audit fits models to a column. Name it with --target.")
     with terminal.working("Auditing"):
-        model = load_model(files[0], inputs) if files else None
+        model = load_model(files[0], inputs.allow_pickle, inputs.trusted) if files else None
         tables = inputs.open(trial.data, trial.background, model, [target] if target else ())
         models = {Path(files[0]).stem: model} if files else recipes or None
         result = audit(**_arguments(trial, tables, inputs), models=models)
@@ -46,7 +46,7 @@ def run_compare(
 ) -> int:
     _check(trial, [file])
     with terminal.working("Comparing"):
-        model = load_model(file, inputs)
+        model = load_model(file, inputs.allow_pickle, inputs.trusted)
         tables = inputs.open(trial.data, trial.background, model, [target] if target else ())
         result = compare(model, **_arguments(trial, tables, inputs), output=scale, target=label)
     return _conclude(result, trial, tables)
@@ -73,7 +73,7 @@ def _arguments(trial: Trial, tables: InputTables, inputs: Inputs) -> dict[str, A
     if len(frame) < len(data):
         tables.notes.append(f"Used {len(frame):,} rows, drawn at random from all {len(data):,}.")
     explainers = {
-        name: load_model(name, inputs) if REFERENCE.fullmatch(name) else name
+        name: load_model(name, inputs.allow_pickle, inputs.trusted) if REFERENCE.fullmatch(name) else name
         for name in trial.methods or (() if trial.attributions else DEFAULT_METHODS)
     }
     for name, path in trial.files().items():

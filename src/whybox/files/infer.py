@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from whybox.cli.expected import UNKNOWN, Expected
+from whybox.models.expected import UNKNOWN, Expected
 from whybox.core.errors import InputError, listed
 from whybox.files import parse
 from whybox.files.convert import Booleans, LevelFinder, Lookup, Reader, Typed, folded, holds_text

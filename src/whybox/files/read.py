@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from whybox.cli.expected import UNKNOWN, Expected, expected_by, width_of
+from whybox.models.expected import UNKNOWN, Expected, Glimpse, expected_by, width_of
 from whybox.core.errors import InputError, listed
 from whybox.files import parse
 from whybox.files.convert import Reader, holds_text
@@ -85,8 +85,8 @@ def open_tables(
     )
     declared = named(roles.categorical, "--categorical")
     categorical = [name for name, own in features.items() if own in declared]
-    wordy = partial(_wordy, source, features, categorical)
-    expected = {} if model is None else expected_by(model, list(features), wordy)
+    glimpse = Glimpse(categorical, partial(_first_cells, source, features))
+    expected = {} if model is None else expected_by(model, list(features), glimpse)
     needed = [name for name in features if expected.get(name, UNKNOWN).kind != "unused"]
     _require(source, features, needed, "The model")
     columns = features | {name: name for name in (*outcomes, *ids)}
@@ -177,19 +177,13 @@ def _weights(source: Source, columns: Columns, wanted: str) -> str:
     return name
 
 
-def _wordy(source: Source, features: Columns, declared: Sequence[str]) -> set[str]:
-    """The features that are declared as categories, or hold text in the first rows."""
-    found, notation = set(declared), source.notation
+def _first_cells(source: Source, features: Columns) -> dict[str, list[str]]:
+    """Each feature's distinct cells in the first rows, as text."""
     present = {name: own for name, own in features.items() if own}
     head = max(islice(source.tables(list(present.values()), 1000), 2), key=len, default=None)
-    for name, values in zip(present, head.columns, strict=True) if head else ():
-        if not holds_text(values.type):
-            continue
-        filled = parse.trimmed(values.combine_chunks().cast(parse.TEXT), notation).drop_null()
-        numbers = parse.count(filled, rf"{parse.LOOKS[parse.NUMBER]}|(?i:^(true|false)$)")
-        if not source.is_text or 2 * numbers < len(filled):
-            found.add(name)
-    return found
+    columns = (values.combine_chunks().cast(parse.TEXT) for values in head.columns) if head else ()
+    cells = (parse.trimmed(values, source.notation).drop_null().unique() for values in columns)
+    return {name: each.to_pylist() for name, each in zip(present, cells, strict=False)}
 
 
 def _settle_dialect(source: Source, columns: Columns, surveys: Mapping[str, Survey]) -> list[str]:

@@ -1,16 +1,19 @@
 """A model's inputs as the numbers that its trees compare."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import pandas as pd
 
 from whybox.core.arrays import Floats, Ints
+from whybox.core.columns import Categories, Column, Numbers
 from whybox.core.containers import has_names, library_of, to_pandas
+from whybox.core.table import Schema
 
-Coder = Callable[[pd.Series], Floats | Ints]
-Levels = dict[Hashable, int]
+Coder = Callable[[Any], Floats | Ints]  # of a column's values
+LevelCodes = dict[Hashable, int]
 
 
 class Encoder(Protocol):
@@ -18,6 +21,84 @@ class Encoder(Protocol):
 
     def encode(self, inputs: Any, columns: Ints) -> Floats:
         """These columns of `inputs`, as a new C-contiguous float64 matrix."""
+
+
+class CellEncoder:
+    """An encoder in two stages: each cell becomes a number, and the numbers become features."""
+
+    absent: ClassVar[float] = 0.0  # what a sparse matrix leaves out
+
+    def encode(self, inputs: Any, columns: Ints) -> Floats:
+        table = as_table(inputs)
+        way = self.precision(table), self.coders(table), self.absent
+        return self.finish(numbers(table, self.needs(columns), *way), columns)
+
+    def needs(self, columns: Ints) -> Ints:
+        """The inputs from which these features are made."""
+        return columns
+
+    def precision(self, table: Any) -> type:
+        return np.float32
+
+    def coders(self, table: Any) -> Mapping[int, Coder]:
+        """For the inputs that are not taken as the numbers that they are."""
+        return {}
+
+    def finish(self, matrix: Floats, columns: Ints) -> Floats:
+        """The features, from the numbers of the inputs that they need. It may overwrite those."""
+        return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Recoder:
+    """Encodes the matrix of a `Table` as its rows would be, without making them."""
+
+    encoder: CellEncoder
+    columns: Ints
+    needed: Ints
+    precision: type
+    # Which of the needed columns hold codes, and the numbers of their levels, each run ending in NaN.
+    coded: Ints
+    first_level: Ints
+    counts: Ints
+    levels: Floats
+    wholes: list[tuple[int, Column, Coder]]  # integers that the model takes as levels
+
+    @classmethod
+    def of(cls, encoder: Encoder, columns: Ints, schema: Schema) -> "Recoder | None":
+        if not isinstance(encoder, CellEncoder) or schema.container.library == "scipy":
+            return None
+        needed = encoder.needs(columns)
+        taken = [schema.columns[j] for j in needed]
+        if not all(isinstance(c, Categories) or (isinstance(c, Numbers) and not c.wide) for c in taken):
+            return None
+        example = as_table(schema.decode(np.zeros((1, len(schema.columns)))))
+        precision, coders = encoder.precision(example), encoder.coders(example)
+        runs, wholes = {}, []
+        for place, (j, column) in enumerate(zip(needed.tolist(), taken, strict=True)):
+            if isinstance(column, Categories):
+                levels = pd.Series(column.decode(np.arange(len(column.levels), dtype=float)))
+                runs[place] = np.append(_column(levels, precision, coders.get(j)), np.nan)
+            elif j in coders:
+                wholes.append((place, column, coders[j]))
+        sizes = np.array([len(run) for run in runs.values()], np.intp)
+        codes = np.array(list(runs), np.intp), sizes.cumsum() - sizes, sizes - 1
+        flat = np.concatenate([[], *runs.values()])
+        return cls(encoder, columns, needed, precision, *codes, flat, wholes)
+
+    def __call__(self, matrix: Floats) -> Floats:
+        given = matrix.take(self.needed, axis=1)
+        if self.precision is np.float64:
+            found = given
+        else:
+            with np.errstate(over="ignore"):
+                found = given.astype(self.precision).astype(np.float64)
+        if len(self.coded):
+            codes = np.fmin(given.take(self.coded, axis=1), self.counts).astype(np.intp)
+            found[:, self.coded] = self.levels.take(codes + self.first_level)
+        for place, column, coder in self.wholes:
+            found[:, place] = coder(column.decode(given[:, place]))
+        return self.encoder.finish(found, self.columns)
 
 
 def as_table(inputs: Any) -> Any:
@@ -42,9 +123,12 @@ def numbers(
     with np.errstate(over="ignore"):  # the libraries also let float32 overflow to infinity
         if "scipy" in library_of(table):
             entries = table.tocsr()[:, columns].tocoo()
-            matrix = np.full(entries.shape, absent)
-            matrix[entries.row, entries.col] = entries.data.astype(dtype)
-            return matrix
+            if not coders:
+                matrix = np.full(entries.shape, absent)
+                matrix[entries.row, entries.col] = entries.data.astype(dtype)
+                return matrix
+            coders = {place: coders[j] for place, j in enumerate(columns) if j in coders}
+            table, columns = entries.toarray(), np.arange(len(columns))
         if coders or (isinstance(table, pd.DataFrame) and not _is_plain(table)):
             rounded = _by_column(pd.DataFrame(table, copy=False), columns, dtype, coders)
         else:
@@ -53,11 +137,11 @@ def numbers(
     return np.ascontiguousarray(rounded, np.float64)
 
 
-def codes_of(levels: Iterable[Hashable]) -> Levels:
+def codes_of(levels: Iterable[Hashable]) -> LevelCodes:
     return {level: code for code, level in enumerate(levels)}
 
 
-def level_codes(levels: Levels | None, values: pd.Series) -> Floats:
+def level_codes(levels: LevelCodes | None, values: pd.Series) -> Floats:
     """A category column's codes among `levels`, or else its own. NaN where there is none."""
     own = values.array.categories.tolist()
     codes = range(len(own)) if levels is None else [levels.get(level, np.nan) for level in own]
@@ -73,13 +157,16 @@ def _is_plain(frame: pd.DataFrame) -> bool:
 def _by_column(
     frame: pd.DataFrame, columns: Ints, dtype: type, coders: Mapping[int, Coder]
 ) -> Floats:
-    by_column: Floats = np.empty((len(columns), len(frame)), dtype)
+    by_column = np.empty((len(columns), len(frame)))
     taken = frame.take(columns, axis=1) if len(columns) < frame.shape[1] else frame
     for row, column, (_, values) in zip(by_column, columns, taken.items(), strict=True):
-        if column in coders:
-            row[:] = coders[column](values)
-        elif isinstance(values.dtype, np.dtype) and values.dtype.kind != "O":
-            row[:] = values.to_numpy()
-        else:
-            row[:] = values.to_numpy(dtype=np.float64, na_value=np.nan)
+        row[:] = _column(values, dtype, coders.get(column))
     return by_column.T
+
+
+def _column(values: pd.Series, dtype: type, coder: Coder | None) -> Floats | Ints:
+    if coder is not None:
+        return coder(values)
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind != "O":
+        return values.to_numpy().astype(dtype, copy=False)
+    return values.to_numpy(dtype=np.float64, na_value=np.nan).astype(dtype, copy=False)

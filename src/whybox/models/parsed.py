@@ -70,6 +70,21 @@ def set_bits(words: Ints) -> Ints:
     return np.flatnonzero(np.unpackbits(octets, bitorder="little"))
 
 
+def check_links(sizes: Ints, left: Ints, right: Ints, feature: Ints, n_features: int) -> None:
+    """For trees from a file, before their library follows a bad index or goes round a cycle."""
+    at = np.flatnonzero(left != -1)
+    children, roots = np.array([left[at], right[at]]), starts(sizes).repeat(sizes)[at]
+    check_indices((children - 1, sizes.repeat(sizes)[at] - 1), (feature[at], n_features))
+    if np.bincount((children + roots).ravel()).max(initial=0) > 1:
+        raise ValueError("A node is reached twice")
+
+
+def check_indices(*bounds: tuple[Ints, Ints | int]) -> None:
+    """Each pair is of indices, and of the lengths into which they point."""
+    if not all(((index >= 0) & (index < stop)).all() for index, stop in bounds):
+        raise ValueError("An index points to nothing")
+
+
 def _ensemble(parsed: Parsed) -> tuple[Ensemble, Ints]:
     """The trees over only the features that they use, and those features."""
     nodes = parsed.nodes
@@ -77,8 +92,7 @@ def _ensemble(parsed: Parsed) -> tuple[Ensemble, Ints]:
     if is_split.any() and not nodes.cover.any():
         raise refusal("The trees were saved without their training weights")
     feature = nodes.feature * is_split  # leaves name feature 0, so at least one is used
-    if not 0 <= feature.min() <= feature.max() < parsed.n_features:
-        raise ValueError("A split uses an unknown feature.")
+    check_indices((feature, parsed.n_features))
     is_used = np.bincount(feature) > 0
     roots = starts(nodes.sizes).astype(np.int32)
     shift = roots.repeat(nodes.sizes)

@@ -7,6 +7,9 @@ A module is imported when an object of its library first turns up. It defines an
 - `read(model, scale, inputs) -> Form`: its structure, or an `UnsupportedModelError`.
 - `inner(model) -> Any`: the model to which this one only passes calls on, or None.
 - `sources(step, inputs) -> Sources | None`: the inputs behind each output of a pipeline step.
+- `width(model) -> int | None` and `expected(model, columns, glimpse)`: what its columns hold.
+- `stamp(model)`: a quick value that changes when the model is trained further in place.
+- `load(path, start) -> Any`: the model in a file with these first bytes, or None if it is not ours.
 
 `inputs` are a few rows as the object takes them. What a module leaves out is done by
 scikit-learn's conventions, which most libraries follow.

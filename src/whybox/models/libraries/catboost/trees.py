@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 from whybox.core.arrays import Floats, Ints
-from whybox.models.boosting import LOG_LINKS, booster_links
-from whybox.models.calls import classes_of
 from whybox.models.encoding import as_table, numbers
 from whybox.models.form import refusal
+from whybox.models.libraries.catboost.objectives import objective_of
 from whybox.models.parsed import (
     Nodes,
     Parsed,
@@ -58,10 +57,7 @@ def parse(final: Any) -> Parsed:
         nodes = _nested_nodes(dump["trees"], splits, scale)
     base = np.broadcast_to(bias or 0.0, nodes.value.shape[1])
     encoder = CatBoostEncoder(hashes)
-    # A sum of models has no parameters.
-    loss = dump["model_info"].get("params", {}).get("loss_function", {}).get("type", "")
-    linked = classes_of(final) or LOG_LINKS.search(loss) or loss in ("Logloss", "CrossEntropy")
-    links = booster_links(bool(linked), loss)
+    links = objective_of(final)[0].all_links
     n_features = len(final.feature_names_)
     return Parsed(nodes, np.zeros_like(nodes.sizes), base, n_features, encoder, links)
 

@@ -5,28 +5,23 @@ from functools import partial
 from typing import Any
 
 from whybox.core.arrays import Floats
-from whybox.models.boosting import LOG_LINKS, booster_calls
-from whybox.models.calls import Calls, classes_of
+from whybox.models.calls import Calls
 from whybox.models.form import Form
-from whybox.models.libraries.lightgbm.trees import parse
+from whybox.models.libraries.lightgbm.files import expected, header_of, load, width
+from whybox.models.libraries.lightgbm.objectives import booster_of, objective_of
+from whybox.models.libraries.lightgbm.trees import parse, rounds_of
+
+__all__ = ["calls", "expected", "load", "names", "read", "stamp", "width"]
 
 
 def calls(final: Any, inputs: Any) -> Calls:
-    booster = getattr(final, "booster_", final)
-    header = booster.model_to_string(num_iteration=1).partition("feature_names=")[0]
-    objective = header.partition("objective=")[2].partition("\n")[0]
-    count = booster.num_model_per_iteration()
-    classes = classes_of(final)
-    if objective.startswith(("binary", "multiclass")):
-        classes = classes or tuple(range(max(count, 2)))
-    if objective in ("binary sigmoid:1", "cross_entropy"):
-        scale = "log_odds"
-    else:
-        scale = "margin" if classes else "log" if LOG_LINKS.search(objective) else "prediction"
+    booster = booster_of(final)
+    header = header_of(booster)
+    objective = objective_of(final, header.get("objective", ""))
+    response = getattr(final, "predict_proba", final.predict)
     # A forest's raw score is the sum of its trees, though it predicts from their mean.
-    rounds = booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
-    margin = partial(_lightgbm_margin, final, rounds if "average_output" in header else 1)
-    return booster_calls(scale, margin, getattr(final, "predict_proba", final.predict), classes)
+    raw = partial(_margin, final, rounds_of(booster) if "average_output" in header else 1)
+    return objective.calls(response if list(objective.links) == ["prediction"] else raw, response)
 
 
 def read(final: Any, scale: str, inputs: Any) -> Form:
@@ -38,5 +33,10 @@ def names(model: Any) -> Sequence[str] | None:
     return None if booster is None else getattr(model, "feature_names_in_", booster.feature_name())
 
 
-def _lightgbm_margin(final: Any, divisor: int, inputs: Any) -> Floats:
+def stamp(model: Any) -> Any:
+    booster = getattr(model, "_Booster", model)
+    return id(booster), rounds_of(booster)
+
+
+def _margin(final: Any, divisor: int, inputs: Any) -> Floats:
     return final.predict(inputs, raw_score=True) / divisor

@@ -10,23 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whybox.core.arrays import Bools, Floats, Ints
-from whybox.models.boosting import LOG_LINKS, booster_links
-from whybox.models.encoding import (
-    Levels,
-    as_table,
-    category_columns,
-    codes_of,
-    level_codes,
-    numbers,
-)
+from whybox.models.encoding import CellEncoder, Coder, LevelCodes, category_columns, codes_of, level_codes
 from whybox.models.form import refusal
-from whybox.models.links import Link
-from whybox.models.parsed import (
-    Nodes,
-    Parsed,
-    places_within,
-    set_bits,
-)
+from whybox.models.libraries.lightgbm.objectives import booster_of, objective_of
+from whybox.models.parsed import Nodes, Parsed, check_indices, check_links, places_within, set_bits
 
 ZERO = float(np.float32(1e-35))  # LightGBM takes anything this small for 0
 IS_CATEGORY, DEFAULT_LEFT = 1, 2  # bits of `decision_type`; the next two say what is missing
@@ -38,19 +25,22 @@ Fields = dict[str, list[str]]  # each key's text, once for every tree that has i
 
 
 @dataclass(frozen=True, eq=False)
-class LightGbmEncoder:
-    levels: list[Levels]  # of a frame's category columns, in the order in which they come
+class LightGbmEncoder(CellEncoder):
+    levels: list[LevelCodes]  # of a frame's category columns, in the order in which they come
     is_category: Bools
     zero_is_missing: Bools
     exact_kinds: str  # the kinds of array that are not cast to float32
 
-    def encode(self, inputs: Any, columns: Ints) -> Floats:
-        table = as_table(inputs)
+    def precision(self, table: Any) -> type:
+        rounds = isinstance(table, np.ndarray) and table.dtype.kind not in self.exact_kinds
+        return np.float32 if rounds else np.float64
+
+    def coders(self, table: Any) -> dict[int, Coder]:
         places = category_columns(table)
         levels = dict(zip(places, self.levels, strict=False))  # none if it was fitted on an array
-        coders = {place: partial(level_codes, levels.get(place)) for place in places}
-        rounds = isinstance(table, np.ndarray) and table.dtype.kind not in self.exact_kinds
-        matrix = numbers(table, columns, np.float32 if rounds else np.float64, coders)
+        return {place: partial(level_codes, levels.get(place)) for place in places}
+
+    def finish(self, matrix: Floats, columns: Ints) -> Floats:
         categories = np.flatnonzero(self.is_category[columns])
         matrix[:, categories] = np.trunc(matrix[:, categories])
         if self.zero_is_missing.any():
@@ -59,7 +49,7 @@ class LightGbmEncoder:
 
 
 def parse(final: Any) -> Parsed:
-    booster = getattr(final, "booster_", final)
+    booster = booster_of(final)
     if getattr(final, "pred_early_stop", False):
         raise refusal("With pred_early_stop, LightGBM uses other trees for each row")
     fields = _fields(booster)
@@ -78,8 +68,22 @@ def parse(final: Any) -> Parsed:
         zero_is_missing=_zero_is_missing(splits, n_features),
         exact_kinds="f" if final is booster else "fO",  # the estimators convert objects first
     )
-    links = _links("".join(fields["objective"][:1]))  # a custom objective leaves no line
+    links = objective_of(final, "".join(fields["objective"][:1])).all_links
     return Parsed(nodes, np.arange(trees) % outputs, np.zeros(outputs), n_features, encoder, links)
+
+
+def rounds_of(booster: Any) -> int:
+    """How many rounds `predict` uses."""
+    rounds = booster.current_iteration()
+    return min(rounds, booster.best_iteration) if booster.best_iteration > 0 else rounds
+
+
+def check_dump(dump: str) -> None:
+    fields = _add_fields(dump, defaultdict(list))
+    if fields["num_leaves"]:
+        nodes, width = _nodes(fields, _Splits.of(fields), 1), int(fields["max_feature_idx"][0]) + 1
+        check_links(nodes.sizes, nodes.left, nodes.right, nodes.feature, width)
+        check_indices((np.array(" ".join(fields["leaf_features"]).split(), int), width))
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,20 +122,21 @@ class _Splits:
 
 def _fields(booster: Any) -> Fields:
     """The trees that `predict` uses. They are dumped in parts, as a long dump is made twice."""
-    rounds = booster.current_iteration()
-    if booster.best_iteration > 0:
-        rounds = min(rounds, booster.best_iteration)
     fields: Fields = defaultdict(list)
-    done, step = 0, FIRST_ROUNDS
+    done, step, rounds = 0, FIRST_ROUNDS, rounds_of(booster)
     while done < rounds:
         step = min(step, rounds - done)
         dump = booster.model_to_string(num_iteration=step, start_iteration=done)
-        trees = dump[: dump.rindex("\nend of trees\n")]
-        for line in trees.split("\n"):
-            key, _, text = line.partition("=")
-            fields[key].append(text)
+        _add_fields(dump, fields)
         done += step
-        step = max(FIRST_ROUNDS, step * PART_BYTES // len(trees))
+        step = max(FIRST_ROUNDS, step * PART_BYTES // len(dump))
+    return fields
+
+
+def _add_fields(dump: str, fields: Fields) -> Fields:
+    for line in dump[: dump.rindex("\nend of trees\n")].split("\n"):
+        key, _, text = line.partition("=")
+        fields[key].append(text)
     return fields
 
 
@@ -158,6 +163,7 @@ def _nodes(fields: Fields, splits: _Splits, divisor: int) -> Nodes:
 
     def children(key: str) -> Ints:
         child = _array(fields[key])
+        check_indices((np.maximum(child, ~child), first_leaf + (child < 0)))
         return spread(np.where(child < 0, first_leaf + ~child, child), -1)
 
     threshold, missing_left = splits.routing()
@@ -187,6 +193,7 @@ def _categories(fields: Fields, splits: _Splits, inner: Ints) -> tuple[Ints, Int
     words = _array(fields["cat_threshold"])
     if widths.sum() != len(words) or not len(widths) == counts.sum() == len(chosen):
         raise ValueError("The category splits and their bitsets do not match.")
+    check_indices((splits.threshold[chosen], counts.repeat(inner)[chosen]))
     first_bitset = (np.cumsum(counts) - counts).repeat(inner)[chosen]
     owners = chosen[np.argsort(first_bitset + splits.threshold[chosen])]
     word, bit = np.divmod(set_bits(words), 32)
@@ -198,8 +205,3 @@ def _zero_is_missing(splits: _Splits, n_features: int) -> Bools:
     if (zero & splits.features_where(splits.missing == NAN_IS_MISSING, n_features)).any():
         raise refusal("Only some of this LightGBM model's trees take zero as missing")
     return zero
-
-
-def _links(objective: str) -> dict[str, Link | None]:
-    linked = objective.startswith(("binary", "multiclass", "cross_entropy")) or "sqrt" in objective
-    return booster_links(linked or bool(LOG_LINKS.search(objective)), objective)

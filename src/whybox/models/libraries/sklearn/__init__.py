@@ -5,12 +5,13 @@ from typing import Any
 
 from whybox.models.form import Form, refusal
 from whybox.models.libraries.sklearn.bayes import read_bayes
+from whybox.models.libraries.sklearn.columns import expected, stamp, width
 from whybox.models.libraries.sklearn.linear import read_linear
 from whybox.models.libraries.sklearn.scales import calls, has_log_link
 from whybox.models.libraries.sklearn.trees import parse
 from whybox.models.links import exp, probabilities
 
-__all__ = ["calls", "names", "read"]
+__all__ = ["calls", "expected", "names", "read", "stamp", "width"]
 
 
 def names(model: Any) -> Sequence[str] | None:

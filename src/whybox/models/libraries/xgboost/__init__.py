@@ -4,51 +4,45 @@ import json
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from whybox.core.arrays import Floats
-from whybox.models.boosting import LOG_LINKS, booster_calls
-from whybox.models.calls import Call, Calls, classes_of
+from whybox.models.calls import Calls
 from whybox.models.form import Form
+from whybox.models.libraries.xgboost.files import expected, load, width
+from whybox.models.libraries.xgboost.objectives import booster_of, objective_of
 from whybox.models.libraries.xgboost.trees import parse
+
+__all__ = ["calls", "expected", "load", "read", "stamp", "width"]
 
 
 def calls(final: Any, inputs: Any) -> Calls:
-    wrapped = hasattr(final, "get_booster")
-    learner = json.loads((final.get_booster() if wrapped else final).save_config())["learner"]
-    objective = learner["objective"]["name"]
-    count = int(learner["learner_model_param"]["num_class"])
-    several = int(learner["learner_model_param"]["num_target"]) > 1
-    classifies = objective.startswith(("binary", "multi")) and not several
-    classes = (classes_of(final) or tuple(range(max(count, 2)))) if classifies else None
-    if "logi" in objective:
-        scale = "log_odds"
+    booster = booster_of(final)
+    learner = json.loads(booster.save_config())["learner"]
+    objective, name = objective_of(final, learner), learner["objective"]["name"]
+    if final is booster:
+        raw, response = partial(_predict, final, True), partial(_predict, final, False)
     else:
-        scale = "margin" if classes else "log" if LOG_LINKS.search(objective) else "prediction"
-    if wrapped:
-        margin = partial(final.predict, output_margin=True)
+        raw = partial(final.predict, output_margin=True)
         response = getattr(final, "predict_proba", final.predict)
-    else:
-        margin, response = partial(_call_xgboost, final, True), partial(_call_xgboost, final, False)
-    if objective in ("multi:softmax", "binary:logitraw"):  # these predict no probabilities
-        response = partial(_probabilities, margin)
-    return booster_calls(scale, margin, response, classes)
+        if list(objective.links) == ["prediction"] and not hasattr(final, "predict_proba"):
+            raw = final.predict  # which a subclass may have changed
+    # Their own calls give labels, margins or, for a class that training never saw, a wrong shape.
+    is_short = getattr(final, "n_classes_", 0) == 2 and len(objective.classes or ()) > 2
+    is_other = is_short or name in ("multi:softmax", "binary:logitraw", "binary:hinge")
+    return objective.calls(raw, None if is_other else response)
 
 
 def read(final: Any, scale: str, inputs: Any) -> Form:
     return parse(final).form(scale, type(final).__name__)
 
 
-def _call_xgboost(booster: Any, margin: bool, inputs: Any) -> Floats:
+def stamp(model: Any) -> Any:
+    booster = booster_of(model)
+    return id(booster), booster.num_boosted_rounds(), booster.attr("best_iteration")
+
+
+def _predict(booster: Any, margin: bool, inputs: Any) -> Floats:
     import xgboost
 
     rows = xgboost.DMatrix(inputs, enable_categorical=True)
     rows.feature_names = booster.feature_names  # the columns are aligned already
     return booster.predict(rows, output_margin=margin)
-
-
-def _probabilities(margin: Call, inputs: Any) -> Floats:
-    from scipy.special import expit, softmax
-
-    margins = margin(inputs).astype(np.float64)
-    return expit(margins) if margins.ndim == 1 else softmax(margins, axis=1)

@@ -9,44 +9,32 @@ import numpy as np
 import pandas as pd
 
 from whybox.core.arrays import Bools, Floats, Ints
-from whybox.models.boosting import LOG_LINKS, booster_links
-from whybox.models.encoding import (
-    Levels,
-    as_table,
-    category_columns,
-    codes_of,
-    level_codes,
-    numbers,
-)
+from whybox.models.encoding import CellEncoder, Coder, LevelCodes, category_columns, codes_of, level_codes
 from whybox.models.form import FLOAT32_TOLERANCE, refusal
+from whybox.models.libraries.xgboost.objectives import booster_of, intercept, objective_of
 from whybox.models.libraries.xgboost.ubjson import Document
-from whybox.models.links import Link
-from whybox.models.parsed import (
-    Nodes,
-    Parsed,
-    starts,
-)
+from whybox.models.parsed import Nodes, Parsed, starts
 
 TREE_KEYS = frozenset(
     {"left_children", "right_children", "split_indices", "split_conditions", "default_left"}
     | {"sum_hessian", "leaf_weights", "categories", "categories_nodes", "categories_sizes"}
 )
-LEAST_PROBABILITY = 1e-6  # XGBoost keeps an intercept this far from 0 and 1
 UNSIGNED = {12: np.uint16, 14: np.uint32}  # types of level that the dump holds as signed
 
 Columns = dict[str, tuple[Any, Ints]]  # all trees' arrays end to end, and their lengths
 
 
 @dataclass(frozen=True, eq=False)
-class XgboostEncoder:
-    levels: dict[int, Levels]  # from 3.1 on, XGBoost recodes a frame's categories to these
+class XgboostEncoder(CellEncoder):
+    levels: dict[int, LevelCodes]  # from 3.1 on, XGBoost recodes a frame's categories to these
     is_category: Bools
     missing: float
+    absent = np.nan
 
-    def encode(self, inputs: Any, columns: Ints) -> Floats:
-        table = as_table(inputs)
-        coders = {j: partial(_recode, self.levels.get(j)) for j in category_columns(table)}
-        matrix = numbers(table, columns, np.float32, coders, absent=np.nan)
+    def coders(self, table: Any) -> dict[int, Coder]:
+        return {j: partial(_recode, self.levels.get(j)) for j in category_columns(table)}
+
+    def finish(self, matrix: Floats, columns: Ints) -> Floats:
         if not np.isnan(self.missing):
             matrix[matrix == self.missing] = np.nan
         categories = np.flatnonzero(self.is_category[columns])
@@ -54,21 +42,28 @@ class XgboostEncoder:
         return matrix
 
 
-def _recode(levels: Levels | None, values: pd.Series) -> Floats:
+def _recode(levels: LevelCodes | None, values: pd.Series) -> Floats:
     """XGBoost 3.1 and 3.2 garble text beyond ASCII, and then take only the levels of training."""
     own = values.array.categories.tolist()
     garbled = levels and any(level not in levels and not str(level).isascii() for level in own)
     return level_codes(None if garbled else levels, values)
 
 
+def learner_of(booster: Any) -> dict[str, Any]:
+    return Document(booster.save_raw("ubj"), TREE_KEYS).value()["learner"]
+
+
+def model_of(learner: dict[str, Any]) -> dict[str, Any]:
+    booster = learner["gradient_booster"]
+    return booster.get("gbtree", booster)["model"]  # dart used to wrap a gbtree
+
+
 def parse(final: Any) -> Parsed:
     wrapped = hasattr(final, "get_booster")
-    raw = (final.get_booster() if wrapped else final).save_raw("ubj")
-    learner = Document(raw, TREE_KEYS).value()["learner"]
-    booster = learner["gradient_booster"]
+    learner = learner_of(booster_of(final))
+    booster, model = learner["gradient_booster"], model_of(learner)
     if booster["name"] == "gblinear":
         raise refusal("This XGBoost model is linear")
-    model = booster.get("gbtree", booster)["model"]  # dart used to wrap a gbtree
     count = len(model["tree_info"])
     # The estimators stop at the best iteration; a Booster does not.
     if wrapped and "best_iteration" in learner["attributes"]:
@@ -77,15 +72,13 @@ def parse(final: Any) -> Parsed:
         raise refusal("The model has no trees")
     weights = booster.get("weight_drop", model.get("weight_drop", []))
     nodes = _nodes(_first_trees(model["trees"], count), np.array(weights[:count]))
-    objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
     first_output = np.array(model["tree_info"][:count])
-    n_features = int(sizes["num_feature"])
+    n_features = int(learner["learner_model_param"]["num_feature"])
     is_category = np.zeros(n_features, bool)
     is_category[nodes.feature[nodes.categories[0]]] = True
     missing = final.missing if wrapped and final.missing is not None else np.nan
-    encoder = XgboostEncoder(_levels(model), is_category, float(np.float32(missing)))
-    base = _base(sizes, objective)
-    links = _links(objective, len(base))
+    encoder = XgboostEncoder(levels_of(model), is_category, float(np.float32(missing)))
+    base, links = intercept(learner), objective_of(final, learner).all_links
     return Parsed(nodes, first_output, base, n_features, encoder, links, FLOAT32_TOLERANCE)
 
 
@@ -144,19 +137,7 @@ def _values(trees: Columns) -> Floats:
     return value
 
 
-def _base(sizes: dict[str, str], objective: str) -> Floats:
-    """The intercept as a margin. It is stored on the scale of the prediction."""
-    stored = np.array(sizes["base_score"].strip("[]").split(","), np.float32)
-    outputs = max(int(sizes["num_class"]), int(sizes["num_target"]))
-    with np.errstate(all="ignore"):  # what is not finite is refused later
-        if objective.endswith(":logistic"):
-            stored = -np.log(1 / stored.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY) - 1)
-        elif LOG_LINKS.search(objective):
-            stored = np.log(stored)
-    return np.broadcast_to(stored, outputs)
-
-
-def _levels(model: dict[str, Any]) -> dict[int, Levels]:
+def levels_of(model: dict[str, Any]) -> dict[int, LevelCodes]:
     levels = {}
     for column, stored in enumerate(model.get("cats", {}).get("enc", [])):
         values = np.asarray(stored["values"])
@@ -170,10 +151,3 @@ def _levels(model: dict[str, Any]) -> dict[int, Levels]:
         elif len(values):
             levels[column] = codes_of(values.astype(UNSIGNED.get(stored["type"], int)).tolist())
     return levels
-
-
-def _links(objective: str, outputs: int) -> dict[str, Link | None]:
-    linked = objective.startswith(("binary", "multi")) or "logistic" in objective
-    # Recent versions put several quantiles or expectiles in order, row by row.
-    ordered = outputs > 1 and objective in ("reg:quantileerror", "reg:expectileerror")
-    return booster_links(linked or ordered or bool(LOG_LINKS.search(objective)), objective)
