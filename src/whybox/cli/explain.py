@@ -54,10 +54,10 @@ def explain(
     """
     start = time.perf_counter()
     from whybox.cli import terminal
-    from whybox.models.files import load_model
     from whybox.cli.summary import show_digest
     from whybox.files.explain import Reasons, cluster, deliver, explanations, set_up
     from whybox.files.write import check_outputs, check_size
+    from whybox.models.files import load_model
 
     if (model is None) == (not predictions):
         raise InputError("Give either --model FILE or --predictions COLUMN.")
@@ -71,7 +71,9 @@ def explain(
     check_outputs(out, report, [data, background, model])
     with cluster(scheduler) as client:
         with terminal.working("Reading"):
-            loaded = None if model is None else load_model(model, inputs.allow_pickle, inputs.trusted)
+            loaded = (
+                None if model is None else load_model(model, inputs.allow_pickle, inputs.trusted)
+            )
             settings = method.method(has_model=model is not None) or "auto"
             tables = inputs.open(data, background, loaded, predictions or (), weights)
         if out:

@@ -9,7 +9,6 @@ import pandas as pd
 
 from whybox.cli import terminal
 from whybox.cli.inputs import Inputs
-from whybox.models.files import REFERENCE, load_model
 from whybox.cli.summary import show_judgement
 from whybox.cli.trial import Trial
 from whybox.core.errors import InputError, listed
@@ -20,6 +19,7 @@ from whybox.files.formats import open_source
 from whybox.files.formats.parquet import PARQUET
 from whybox.files.read import InputTables, Roles, find_column, open_tables
 from whybox.files.write import check_outputs, write_table
+from whybox.models.files import REFERENCE, load_model
 from whybox.results.storage import load
 
 
@@ -73,7 +73,9 @@ def _arguments(trial: Trial, tables: InputTables, inputs: Inputs) -> dict[str, A
     if len(frame) < len(data):
         tables.notes.append(f"Used {len(frame):,} rows, drawn at random from all {len(data):,}.")
     explainers = {
-        name: load_model(name, inputs.allow_pickle, inputs.trusted) if REFERENCE.fullmatch(name) else name
+        name: load_model(name, inputs.allow_pickle, inputs.trusted)
+        if REFERENCE.fullmatch(name)
+        else name
         for name in trial.methods or (() if trial.attributions else DEFAULT_METHODS)
     }
     for name, path in trial.files().items():

@@ -11,13 +11,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from whybox.models.expected import UNKNOWN, Expected
 from whybox.core.errors import InputError, listed
 from whybox.files import parse
 from whybox.files.convert import Booleans, LevelFinder, Lookup, Reader, Typed, folded, holds_text
 from whybox.files.formats import Source
 from whybox.files.notation import Notation
 from whybox.files.parse import BOOLEAN, INTEGER, NUMBER, TEXT, WIDER, is_number
+from whybox.models.expected import UNKNOWN, Expected
 
 MOST_LEVELS = 1_000_000
 MOST_WORDS = 100_000  # text of more kinds is no set of levels

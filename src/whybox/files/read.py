@@ -10,10 +10,9 @@ from typing import Any
 
 import pandas as pd
 
-from whybox.models.expected import UNKNOWN, Expected, Glimpse, expected_by, width_of
 from whybox.core.errors import InputError, listed
 from whybox.files import parse
-from whybox.files.convert import Reader, holds_text
+from whybox.files.convert import Reader
 from whybox.files.dialect import settled
 from whybox.files.formats import Source, open_source
 from whybox.files.formats.grid import TextTable
@@ -22,6 +21,7 @@ from whybox.files.names import find_column
 from whybox.files.notation import Notation
 from whybox.files.rows import FileRows, chunk_rows
 from whybox.models.adapter import input_names
+from whybox.models.expected import UNKNOWN, Expected, Glimpse, expected_by, width_of
 
 Columns = dict[str, str | None]  # a file's own name for each column of the frames, if it has it
 

@@ -57,7 +57,7 @@ class Recoder:
     columns: Ints
     needed: Ints
     precision: type
-    # Which of the needed columns hold codes, and the numbers of their levels, each run ending in NaN.
+    # Which needed columns hold codes, and the numbers of their levels, each run ending in NaN.
     coded: Ints
     first_level: Ints
     counts: Ints
@@ -70,7 +70,9 @@ class Recoder:
             return None
         needed = encoder.needs(columns)
         taken = [schema.columns[j] for j in needed]
-        if not all(isinstance(c, Categories) or (isinstance(c, Numbers) and not c.wide) for c in taken):
+        if not all(
+            isinstance(c, Categories) or (isinstance(c, Numbers) and not c.wide) for c in taken
+        ):
             return None
         example = as_table(schema.decode(np.zeros((1, len(schema.columns)))))
         precision, coders = encoder.precision(example), encoder.coders(example)

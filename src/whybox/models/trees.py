@@ -2,14 +2,15 @@
 
 import pickle
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from whybox.core.arrays import Floats, Ints
-from whybox.models.encoding import Encoder
+from whybox.core.table import Table
+from whybox.models.encoding import Encoder, Recoder
 from whybox.models.sources import Sources, sole, stacked
 from whybox.models.wrappers import transformed
 from whybox.trees.ensemble import Ensemble
@@ -22,9 +23,20 @@ class Block:
     encoder: Encoder
     used: Ints  # those of the encoder's columns that some split uses, ascending
     steps: tuple[Any, ...] = ()  # the pipeline of a wrapper's member
+    _recoders: dict[Any, Recoder | None] = field(default_factory=dict, init=False)
 
     def encode(self, inputs: Any) -> Floats:
         return self.encoder.encode(transformed(self.steps, inputs), self.used)
+
+    def encode_table(self, table: Table) -> Floats | None:
+        if self.steps:
+            return None
+        key = table.schema.columns, table.schema.container.library
+        recoder = self._recoders.get(key)
+        if recoder is None:
+            self._recoders.clear()  # schemas only grow, so the last one is the next
+            recoder = self._recoders[key] = Recoder.of(self.encoder, self.used, table.schema)
+        return None if recoder is None else recoder(table.matrix)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +60,13 @@ class Trees:
     def encode(self, inputs: Any) -> Floats:
         """`model.transform`'s rows as a new C-contiguous float64 (rows, features) matrix."""
         parts = [block.encode(inputs) for block in self.blocks]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def encode_table(self, table: Table) -> Floats | None:
+        """`encode(table.native())` without making those rows, or None if they are needed."""
+        parts = [part for block in self.blocks if (part := block.encode_table(table)) is not None]
+        if len(parts) < len(self.blocks):
+            return None
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def after(self, steps: tuple[Any, ...], sources: Sources) -> "Trees":
@@ -89,19 +108,19 @@ def joined(parts: Sequence[Trees], offsets: Sequence[int], margins: int) -> Tree
         columns = skipped + np.arange(trees.value.shape[1])
         np.put_along_axis(value[start : start + len(trees.left)], columns, trees.value, axis=1)
 
-    def chained(field: str) -> Any:
-        return np.concatenate([getattr(trees, field) for trees in each])
+    def chained(name: str) -> Any:
+        return np.concatenate([getattr(trees, name) for trees in each])
 
-    def links(field: str) -> Ints:
-        local = chained(field)
-        shift = nodes[:-1].repeat([len(getattr(trees, field)) for trees in each])
+    def links(name: str) -> Ints:
+        local = chained(name)
+        shift = nodes[:-1].repeat([len(getattr(trees, name)) for trees in each])
         return np.where(local < 0, -1, local + shift).astype(np.int32)
 
     counts = np.concatenate([[0], *(np.diff(trees.category_start) for trees in each)])
     feature = [places[trees.feature] for places, trees in zip(features, each, strict=True)]
     ensemble = Ensemble(
-        **{field: links(field) for field in ("roots", "left", "right")},
-        **{field: chained(field) for field in ("threshold", "missing_left", "categories", "cover")},
+        **{name: links(name) for name in ("roots", "left", "right")},
+        **{name: chained(name) for name in ("threshold", "missing_left", "categories", "cover")},
         first_output=np.concatenate(first_output).astype(np.int32),
         feature=np.concatenate(feature).astype(np.int32),
         category_start=counts.cumsum().astype(np.int32),

@@ -203,10 +203,13 @@ def test_a_label_that_never_occurs():
     assert_exact(model, margin(model), X, FLOAT32)
 
 
-def test_several_quantiles_are_refused():
+def test_several_quantiles_are_exact_unless_the_library_sorts_them():
     X, y = numeric()
     model = regressor(objective="reg:quantileerror", quantile_alpha=[0.4, 0.6]).fit(X, y)
-    assert_refused(model, X, "do not add up to its prediction")
+    if VERSION < (3, 3):
+        assert_exact(model, model.predict, X, FLOAT32)
+    else:
+        assert_refused(model, X, "do not add up to its prediction")
 
 
 def test_a_linear_booster_is_refused():

@@ -91,7 +91,7 @@ def expected(model: Any, columns: Sequence[str], glimpse: Glimpse) -> ByColumn:
 
 
 def _fit(levels: list[Any], trained: str) -> float:
-    """How well a column's values in training, "[low:high]", "code:code..." or "none", suit codes."""
+    """How well a column's trained values, "[low:high]", "code:code..." or "none", suit codes."""
     if trained == "none":
         return 0
     values = [float(value) for value in trained.strip("[]").split(":")]

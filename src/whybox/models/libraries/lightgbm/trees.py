@@ -10,7 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whybox.core.arrays import Bools, Floats, Ints
-from whybox.models.encoding import CellEncoder, Coder, LevelCodes, category_columns, codes_of, level_codes
+from whybox.models.encoding import (
+    CellEncoder,
+    Coder,
+    LevelCodes,
+    category_columns,
+    codes_of,
+    level_codes,
+)
 from whybox.models.form import refusal
 from whybox.models.libraries.lightgbm.objectives import booster_of, objective_of
 from whybox.models.parsed import Nodes, Parsed, check_indices, check_links, places_within, set_bits
@@ -193,7 +200,7 @@ def _categories(fields: Fields, splits: _Splits, inner: Ints) -> tuple[Ints, Int
     words = _array(fields["cat_threshold"])
     if widths.sum() != len(words) or not len(widths) == counts.sum() == len(chosen):
         raise ValueError("The category splits and their bitsets do not match.")
-    check_indices((splits.threshold[chosen], counts.repeat(inner)[chosen]))
+    check_indices((splits.threshold[chosen].astype(int), counts.repeat(inner)[chosen]))
     first_bitset = (np.cumsum(counts) - counts).repeat(inner)[chosen]
     owners = chosen[np.argsort(first_bitset + splits.threshold[chosen])]
     word, bit = np.divmod(set_bits(words), 32)

@@ -12,7 +12,13 @@ from whybox.core.errors import InputError
 from whybox.models.expected import NUMBER, ByColumn, Expected, Glimpse
 from whybox.models.files import optional
 from whybox.models.libraries.xgboost.objectives import booster_of, version
-from whybox.models.libraries.xgboost.trees import TREE_KEYS, Columns, learner_of, levels_of, model_of
+from whybox.models.libraries.xgboost.trees import (
+    TREE_KEYS,
+    Columns,
+    learner_of,
+    levels_of,
+    model_of,
+)
 from whybox.models.libraries.xgboost.ubjson import Document
 from whybox.models.parsed import check_indices, check_links, places_within
 
@@ -21,7 +27,7 @@ FAR = 3  # times the largest of a column's thresholds
 FROM_FILE = "whybox_from_file"  # an attribute of the boosters whose `missing` is lost
 OTHER_FORMATS = {
     rb"(?s)binf|CONFIG-offset|[^{].{130,200}gb(tree|linear)": "in XGBoost's old binary format",
-    rb'\[\s*"?\s*\{\s*\\?"nodeid|booster\[0\]:': "from XGBoost's dump_model, which cannot be loaded",
+    rb'\[\s*"?\s*\{\s*\\?"nodeid|booster\[0\]:': "from XGBoost's dump_model, not a model",
 }
 
 
@@ -62,7 +68,9 @@ def _check(content: bytearray) -> None:
     check_links(counts, left, trees["right_children"][0], feature, int(sizes["num_feature"]))
     outputs = max(int(sizes["num_class"]), int(sizes.get("num_target", 1)))
     bounds = [(np.asarray(model["tree_info"]), outputs)]
-    bounds.append((np.where(places_within(counts), parents & (2**31 - 1), 0), counts.repeat(counts)))
+    bounds.append(
+        (np.where(places_within(counts), parents & (2**31 - 1), 0), counts.repeat(counts))
+    )
     if "categories_nodes" in trees:
         owners, per_tree = trees["categories_nodes"]
         ends = trees["categories_segments"][0] + trees["categories_sizes"][0] - 1
@@ -95,7 +103,9 @@ def expected(model: Any, columns: Sequence[str], glimpse: Glimpse) -> ByColumn:
         # XGBoost 3.1 and 3.2 cut text levels at the wrong bytes once one goes beyond ASCII.
         is_garbled = version() < (3, 3) and not "".join(map(str, levels)).isascii()
         is_known = levels and not is_garbled
-        found[columns[j]] = Expected("category", levels) if is_known else Expected("unrecorded levels")
+        found[columns[j]] = (
+            Expected("category", levels) if is_known else Expected("unrecorded levels")
+        )
     return found
 
 

@@ -32,7 +32,7 @@ def objective_of(final: Any, learner: dict[str, Any]) -> Objective:
     if name.startswith("multi"):
         return Objective({"margin": None, "probability": softmax}, classes)
     if name == "binary:hinge":
-        return Objective({"margin": None, "prediction": _step}, classes)
+        return Objective({"margin": None, "probability": _step}, classes)
     if "logi" in name:
         # reg:logistic predicts a share of anything, which is no class.
         response = "probability" if is_classifier or name.startswith("binary") else "prediction"

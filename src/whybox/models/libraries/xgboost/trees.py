@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 
 from whybox.core.arrays import Bools, Floats, Ints
-from whybox.models.encoding import CellEncoder, Coder, LevelCodes, category_columns, codes_of, level_codes
+from whybox.models.encoding import (
+    CellEncoder,
+    Coder,
+    LevelCodes,
+    category_columns,
+    codes_of,
+    level_codes,
+)
 from whybox.models.form import FLOAT32_TOLERANCE, refusal
 from whybox.models.libraries.xgboost.objectives import booster_of, intercept, objective_of
 from whybox.models.libraries.xgboost.ubjson import Document
