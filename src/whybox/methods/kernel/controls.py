@@ -96,7 +96,7 @@ class Controls:
         @cache
         def against(row: int, output: int) -> TreeGame:
             reading = trees.readings[output]
-            players = background.of_column[reading.sources]
+            players = background.of_column[reading.player]
             only = reading.encode(rows[row : row + 1])
             return TreeGame(reading.ensemble, players, background.players, only)
 

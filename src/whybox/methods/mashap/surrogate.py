@@ -12,8 +12,8 @@ from whybox.core.errors import InputError
 from whybox.core.masking import masked_rows
 from whybox.core.players import Players
 from whybox.core.table import Table
-from whybox.models.adapter import Model
-from whybox.models.readers import Reading, read
+from whybox.models.reading import read_final
+from whybox.models.trees import Trees
 from whybox.trees.game import TreeGame
 
 MOST_TREES = 300
@@ -129,15 +129,16 @@ class Surrogate:
         weights: Floats | None = None,
     ) -> "SurrogateGame":
         """Against `background`, or path-dependent without one."""
-        sample = Table.of(np.zeros((1, len(players.of_column))))
         readings, games = [], []
         for fitted, centre, scale in zip(self.models, self.centre, self.scale, strict=True):
-            reading = read(Model.of(fitted, sample))
+            form = read_final(fitted, "prediction", None)
+            if (reading := form.trees) is None or form.terms or form.link:
+                raise InputError("The surrogate is no plain sum of trees. Give a tree regressor.")
             trees = reading.ensemble
             trees = replace(trees, value=trees.value * scale, base=trees.base * scale + centre)
             encoded = None if background is None else reading.encode(background)
             readings.append(replace(reading, ensemble=trees))
-            owners = players.of_column[reading.sources]
+            owners = players.of_column[reading.player]
             games.append(TreeGame(trees, owners, len(players), encoded, n_jobs, weights))
         return SurrogateGame(tuple(readings), tuple(games), len(players))
 
@@ -146,7 +147,7 @@ class Surrogate:
 class SurrogateGame:
     """A surrogate's predictions and exact Shapley values, on a table's matrix."""
 
-    readings: tuple[Reading, ...]
+    readings: tuple[Trees, ...]
     games: tuple[TreeGame, ...]
     n_players: int
 
