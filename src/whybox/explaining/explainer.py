@@ -4,30 +4,25 @@ import copy
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from whybox.core.containers import in_row_order
 from whybox.core.errors import InputError
 from whybox.core.inputs import as_background, as_rows, has_form
-from whybox.core.log import split_log
 from whybox.core.options import check_batch_size, check_output, check_seed, thread_count
 from whybox.core.players import Groups
 from whybox.explaining.engines import engine_of
-from whybox.explaining.forms import form_of, suits
-from whybox.explaining.prepare import Choices, prepare
+from whybox.explaining.prepare import Choices
 from whybox.explaining.progress import Progress, reporting
 from whybox.explaining.runner import Runner
-from whybox.methods.protocol import Learner, Method
+from whybox.explaining.setups import SetUps
+from whybox.methods.protocol import Method
 from whybox.methods.registry import MethodName, method_of
 from whybox.results.explanation import Explanation
 
 if TYPE_CHECKING:
     from whybox.explaining.engines.parts import PartExplainer
-
-MOST_FORMS = 4  # of rows, for which one explainer keeps a set-up
 
 
 def explain(
@@ -47,7 +42,7 @@ def explain(
     seed: int = 0,
     n_jobs: int | None = None,
     batch_size: int | None = None,
-    progress: Progress = False,
+    progress: Progress = None,
 ) -> Explanation:
     """Explain a model's predictions on `X`, or with `model=None` the logged `predictions` of `X`.
 
@@ -64,8 +59,9 @@ def explain(
         0 -10.0  10.0
         1  10.0 -10.0
     """
+    # With no model yet, the explainer waits for the rows, and so is set up once, in their form.
     explainer = Explainer(
-        model,
+        None,
         method=method,
         output=output,
         target=target,
@@ -78,7 +74,8 @@ def explain(
         batch_size=batch_size,
         progress=progress,
     )
-    explainer._background, explainer._weights = as_background(background, background_weights)
+    rows, weights = as_background(background, background_weights)
+    explainer._setups = replace(explainer._setups, model=model, background=rows, weights=weights)
     return explainer(X, predictions)
 
 
@@ -108,7 +105,8 @@ class Explainer:
         seed: Fixes every random choice.
         n_jobs: Threads for whybox's own work; all cores by default. The model keeps its own.
         batch_size: The most rows to send to the model at a time, as an endpoint may require.
-        progress: True for a bar, or a function that is told each count of rows done.
+        progress: True for a bar, False for none, or a function that is told each count of rows
+            done. By default a run of over half a minute shows a bar in a terminal or notebook.
 
     Examples:
         >>> import pandas as pd, whybox as wb
@@ -135,7 +133,7 @@ class Explainer:
         seed: int = 0,
         n_jobs: int | None = None,
         batch_size: int | None = None,
-        progress: Progress = False,
+        progress: Progress = None,
     ) -> None:
         if background is None and predictions is not None:
             raise InputError("predictions belong to rows. Give those rows as the background.")
@@ -143,28 +141,20 @@ class Explainer:
         check_seed(seed)
         check_batch_size(batch_size)
         settings = _with_interactions(method) if interactions else method_of(method)
-        self._choices = Choices(
-            settings,
-            output,
-            target,
-            groups,
-            categorical,
-            None if feature_names is None else list(feature_names),
-            int(seed),
-            thread_count(n_jobs),
-            batch_size,
+        names = None if feature_names is None else list(feature_names)
+        threads = thread_count(n_jobs)
+        choices = Choices(
+            settings, output, target, groups, categorical, names, int(seed), threads, batch_size
         )
-        self._model, self._progress, self._lock = model, progress, Lock()
-        self._runner: Runner | None = None
-        self._by_form: dict[Hashable, Runner] = {}
-        self._updated = False
-        self._check_source(predictions, needed=False)
-        self._background, self._weights = as_background(background, background_weights)
+        self._progress = progress
+        rows, weights = as_background(background, background_weights)
         if predictions is not None:  # the table is the log, and so its own background
-            log, self._background = self._background, None
-            self._set_up(log, predictions)
-        elif model is not None and background is not None:
-            self._set_up(None, None)
+            self._setups = SetUps(choices, model, None, weights)
+            self._setups.runner_for(rows, predictions)
+        else:
+            self._setups = SetUps(choices, model, rows, weights)
+            if model is not None:
+                self._setups.get_ready()
 
     def __call__(self, X: Any, predictions: Any = None) -> Explanation:
         """Explain a table, a list of records, or one row as a dict, a Series or a 1-D array.
@@ -173,14 +163,18 @@ class Explainer:
             Its `Explanation`. A Dask or Spark DataFrame gives a lazy one with the saved file's
             columns, and any other lazy table gives an `ExplanationStream`.
         """
-        ready = self._runner is not None and predictions is None and not callable(self._progress)
-        if ready and (e := self._served(X)) is not None:
-            return e
-        self._check_source(predictions, needed=False)
+        setups = self._setups
+        if setups.first is not None and predictions is None and not callable(self._progress):
+            # An array is a form of its own to a model that does not know its columns' names.
+            own_form = isinstance(X, np.ndarray) and X.ndim == 2 and not setups.first.by_name
+            runner = setups.runner_for(X, None) if own_form else setups.first
+            if (e := runner.serve(X)) is not None:
+                return e
+        setups.check_source(predictions, needed=False)
         if (engine := engine_of(X)) is not None:
             return engine(X, partial(self._for_parts, predictions=predictions))
-        runner, rows = self._runner_for(X, predictions), as_rows(X)
-        with reporting(self._progress, rows.shape[0]) as advance:
+        runner, rows = setups.runner_for(X, predictions), as_rows(X)
+        with reporting(self._progress, rows.shape[0], runner.record) as advance:
             return runner.explain(rows, predictions, advance, has_form(X))
 
     def stream(
@@ -215,7 +209,7 @@ class Explainer:
             return map(work, chunks)
         from whybox.explaining.engines.dask import on_cluster
 
-        if self._runner is None:
+        if self._setups.first is None:
             raise InputError("Workers must share one set-up. Call fit on some rows first.")
         quiet = copy.copy(self)
         quiet._progress = False
@@ -229,9 +223,9 @@ class Explainer:
     @property
     def runner(self) -> Runner:
         """The finished set-up."""
-        if self._runner is None:
+        if self._setups.first is None:
             raise InputError("This explainer has seen no rows yet. Give it a background first.")
-        return self._runner
+        return self._setups.first
 
     def fit(
         self,
@@ -245,17 +239,18 @@ class Explainer:
         Returns:
             This explainer.
         """
-        with self._lock:
-            if self._runner is not None:
-                raise InputError(
-                    "This explainer is set up already. For another background or log make a new "
-                    "Explainer, or teach a MASHAP one with update."
-                )
-            if background is not None or background_weights is not None:
-                given = self._background if background is None else background
-                self._background, self._weights = as_background(given, background_weights)
+        setups = self._setups
+        if setups.first is not None and not setups.guessed:
+            raise InputError(
+                "This explainer is set up already. For another background or log make a new "
+                "Explainer, or teach a MASHAP one with update."
+            )
+        given = setups.background if background is None else background
+        rows, weights = as_background(given, background_weights)
+        weights = setups.weights if weights is None and background is None else weights
+        self._setups = SetUps(setups.choices, setups.model, rows, weights)
         if engine_of(X) is None:
-            self._runner_for(X, predictions)
+            self._setups.runner_for(X, predictions)
         else:
             self(X, predictions)  # lazy: it reads only the rows that the set-up needs
         return self
@@ -268,93 +263,21 @@ class Explainer:
         Returns:
             A new explainer. This one stays as it is.
         """
-        runner = self.runner
-        if not isinstance(runner.fitted, Learner):
-            raise InputError("Only a 'mashap' explainer can be updated. Make a new Explainer.")
-        self._check_source(predictions, needed=True)
-        calls = runner.record.setup_model_rows
-        if runner.witness is not None:
-            calls += runner.witness.confirm()
-        X, predictions = split_log(as_rows(X), predictions)
-        rows = runner.schema.encode(X).copy()
-        scores = runner.logged_scores(in_row_order(predictions, X, "predictions"), len(rows))
-        fitted, learnt = runner.fitted.update(rows, scores, refit)
-        size = len(fitted.problem.background)
-        record = replace(runner.record, setup_model_rows=calls + learnt, background_rows=size)
         updated = copy.copy(self)
-        updated._runner = replace(runner, schema=rows.schema, fitted=fitted, record=record)
-        updated._by_form, updated._updated = {}, True
+        updated._setups = self._setups.updated(self.runner, X, predictions, refit)
         return updated
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_lock"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=Lock())
-
-    def _check_source(self, predictions: Any, needed: bool) -> None:
-        if self._model is not None and predictions is not None:
-            raise InputError("Both a model and predictions were given. Give one of them.")
-        if needed and self._model is None and predictions is None:
-            raise InputError("There is neither a model nor predictions. Give one of them.")
 
     def _for_parts(self, sample: Any, predictions: Any) -> "PartExplainer":
         from whybox.explaining.engines.parts import PartExplainer
 
         if not isinstance(predictions, str | None):
             raise InputError("For a lazy table, predictions must name a column. Add them to it.")
-        if self._model is None and self._runner is None:
+        if self._setups.model is None and self._setups.first is None:
             raise InputError(
                 "A surrogate learns from a log that fits in memory. Give one, such as a random "
                 "sample, as in Explainer(None, sample, predictions='score'), and call that."
             )
-        return PartExplainer.of(self._runner_for(sample, predictions), sample, predictions)
-
-    def _served(self, X: Any) -> Explanation | None:
-        # An array is a form of its own to a model that does not know its columns' names.
-        own_form = isinstance(X, np.ndarray) and X.ndim == 2 and not self.runner.by_name
-        return (self._runner_for(X, None) if own_form else self.runner).serve(X)
-
-    def _set_up(self, X: Any, predictions: Any) -> None:
-        self._check_source(predictions, needed=True)
-        self._runner = self._prepare(X, predictions)
-        if self._model is not None and has_form(X):
-            self._by_form[form_of(X)] = self._runner
-
-    def _prepare(self, X: Any, predictions: Any) -> Runner:
-        background, weights = self._background, self._weights
-        if self._model is None:
-            return prepare(
-                self._choices,
-                log=as_rows(X),
-                predictions=predictions,
-                background=background,
-                weights=weights,
-            )
-        if background is None and weights is not None:
-            raise InputError("background_weights belong to a background. Give its rows too.")
-        # A dict or a list has no form that the model could take, so the background lends its own.
-        rows = as_rows(X) if has_form(X) or background is None else None
-        return prepare(
-            self._choices, model=self._model, background=background, weights=weights, rows=rows
-        )
-
-    def _runner_for(self, X: Any, predictions: Any) -> Runner:
-        """The set-up in the form of `X`, which is made now if there is none."""
-        with self._lock:
-            if self._runner is None:
-                self._set_up(X, predictions)
-            runner = self.runner
-            if runner.witness is None or self._updated or not has_form(X):
-                return runner
-            if (form := form_of(X)) not in self._by_form:
-                if not suits(runner.schema, X, runner.by_name):
-                    runner.witness.confirm()
-                    runner = self._prepare(X, None)
-                if len(self._by_form) == MOST_FORMS:
-                    del self._by_form[next(iter(self._by_form))]
-                self._by_form[form] = runner
-            return self._by_form[form]
+        return PartExplainer.of(self._setups.runner_for(sample, predictions), sample, predictions)
 
 
 def _explain_chunk(explainer: Explainer, predictions: Any, read: Any, then: Any, item: Any) -> Any:

@@ -58,6 +58,15 @@ def suits(schema: Schema, rows: Any, by_name: bool) -> bool:
     return all(_converts(_meaning(dtype), _meaning(column.dtype)) for dtype, column in pairs)
 
 
+def holds(schema: Schema, rows: Any) -> bool:
+    """Whether `rows` have the very names of `schema`, and cells of the same kinds."""
+    try:
+        schema.encode(some_of(rows, CHECKED_ROWS))
+    except InputError:
+        return False
+    return not has_names(rows) or (schema.named and set(schema.labels) <= set(_labels(rows)))
+
+
 def background_like(
     rows: Any, background: Any, names: Sequence[Hashable] | None, categorical: Sequence[Hashable]
 ) -> Table:

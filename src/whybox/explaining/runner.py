@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from threading import Event
 from typing import Any
 
@@ -70,7 +71,7 @@ class Runner:
             data = self.schema.align(X).copy(deep=isinstance(X, np.ndarray))
         check_room(len(data), self.cells_a_row * (1 if self.fitted.exact else 2))
         logged = self.logged_scores(in_row_order(predictions, X, "predictions"), len(data))
-        checks = self._confirmed()
+        checks = self.confirmed()
         # Only mixed rows are ever made dense and sparse again.
         if self.model is not None and as_given and not (self._self_scoring and is_sparse(X)):
             checks += confirm_conversion(self.model, self.schema, X, data)
@@ -88,7 +89,15 @@ class Runner:
         if rows is None or len(rows) > self._batch_rows:
             return None
         data = X.copy(deep=False) if isinstance(X, pd.DataFrame) else rows
-        return self._batch(rows, data, None, NEVER, self._confirmed())
+        return self._batch(rows, data, None, NEVER, self.confirmed())
+
+    def warmed(self) -> "Runner":
+        """This runner after one row, so that a first request compiles nothing."""
+        if not self._self_scoring or self.witness is None:
+            return self
+        rows = self.witness.rows[:1]
+        spent = self._batch(rows, rows, None, NEVER, self.record.setup_model_rows).model_rows
+        return replace(self, record=replace(self.record, setup_model_rows=spent))
 
     def logged_scores(self, predictions: Any, rows: int) -> Floats | None:
         if predictions is None:
@@ -124,7 +133,7 @@ class Runner:
             return None
         return self.outputs.choose(np.zeros((1, self.outputs.width)), self.target)
 
-    def _confirmed(self) -> int:
+    def confirmed(self) -> int:
         """The model rows of the set-up, and of seeing that it still holds."""
         spent = self.witness.confirm(self._self_scoring is not None) if self.witness else 0
         return self.record.setup_model_rows + spent
@@ -137,13 +146,16 @@ class Runner:
         rounds = -(-len(data) // (self._batch_rows * threads))
         size = max(-(-len(data) // (rounds * threads)), min(THREAD_ROWS, self._batch_rows))
 
-        def batch(start: int, stop: Event) -> Explanation:
-            part = slice(start, start + size)
+        # A short first batch shows the pace soon.
+        first = max(1, size // 32) if advance and not self._self_scoring else size
+        parts = [slice(*ends) for ends in pairwise([0, *range(first, len(data), size), len(data)])]
+
+        def batch(part: slice, stop: Event) -> Explanation:
             some = data[part] if isinstance(data, Table) else data.iloc[part]
             rows = some if isinstance(some, Table) else self.schema.encode(some)
             return self._batch(rows, some, None if logged is None else logged[part], stop)
 
-        for e in in_order(batch, range(0, len(data), size), threads):
+        for e in in_order(batch, parts, threads):
             yield e
             if advance is not None:
                 advance(len(e))

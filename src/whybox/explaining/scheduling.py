@@ -13,18 +13,18 @@ Result = TypeVar("Result")
 
 
 def in_order(
-    work: Callable[[int, Event], Result], starts: Sequence[int], threads: int
+    work: Callable[[slice, Event], Result], parts: Sequence[slice], threads: int
 ) -> Iterator[Result]:
-    """`work(start, stop)` for each start, with few results waiting. `stop` tells it to give up."""
+    """`work(part, stop)` for each part, with few results waiting. `stop` tells it to give up."""
     stop = Event()
-    if threads == 1 or len(starts) == 1:
-        yield from (work(start, stop) for start in starts)
+    if threads == 1 or len(parts) == 1:
+        yield from (work(part, stop) for part in parts)
         return
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
     try:
-        for start in starts:
-            pending.append(pool.submit(work, start, stop))
+        for part in parts:
+            pending.append(pool.submit(work, part, stop))
             if len(pending) > threads:
                 yield pending.popleft().result()
         while pending:

@@ -9,6 +9,7 @@ from whybox.core.arrays import Floats
 from whybox.core.errors import ModelError
 from whybox.core.table import Table
 from whybox.models.adapter import Model, Scorer
+from whybox.models.stamps import stamper
 
 ROWS = 16
 ROUNDING = 1e-5  # of the scores' size: many models compute in single precision
@@ -38,7 +39,8 @@ class Witness:
                 "The model's score for a row depends on the other rows in the batch. Have it use "
                 "fixed statistics, as a fitted scaler or a PyTorch module after eval() does."
             )
-        self._state: list[Any] | None = self._attributes()
+        self._stamp = stamper(original)
+        self._state: tuple[Any, list[Any]] | None = self._signs()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -54,8 +56,8 @@ class Witness:
         A method that `has_copy` of the model cannot mix two, so the model is then called only if
         it shows signs of a new fit. Returns the model rows spent.
         """
-        state, old = self._attributes(), self._state
-        same = old is not None and len(state) == len(old) and all(map(is_, state, old))
+        state, old = self._signs(), self._state
+        same = old is not None and state[0] == old[0] and all(map(is_, state[1], old[1]))
         if same and has_copy:
             return 0
         model, spent = self.model, len(self)
@@ -73,10 +75,11 @@ class Witness:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_state": None}
 
-    def _attributes(self) -> list[Any]:
-        """Fitting again replaces some of these objects."""
+    def _signs(self) -> tuple[Any, list[Any]]:
+        """Training in place changes the stamp, and fitting again replaces some of the objects."""
         parts = (self.original, self.model.final, *self.model.steps)
-        return [value for part in parts for value in getattr(part, "__dict__", {}).values()]
+        held = [value for part in parts for value in getattr(part, "__dict__", {}).values()]
+        return (self._stamp(), len(held)), held
 
     @staticmethod
     def _score(model: Model, rows: Table) -> Floats:
