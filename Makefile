@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint docs benchmarks
 
 demo: .venv/base
 	.venv/bin/whybox demo
@@ -14,6 +14,10 @@ lint: .venv/lint
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
+# The manual's printed output and pictures.
+docs: .venv/test
+	.venv/bin/python -m docs.render
+
 # The newest peers need Python 3.12: make benchmarks PYTHON=python3.12
 benchmarks: pyproject.toml
 	$(PYTHON) -m venv .venv-benchmarks
@@ -25,6 +29,6 @@ benchmarks: pyproject.toml
 	.venv/bin/pip install -q -e .
 	touch $@
 
-.venv/test .venv/lint: .venv/base
+.venv/test .venv/lint .venv/integrations: .venv/base
 	.venv/bin/pip install -q -e ".[$(@F)]"
 	touch $@

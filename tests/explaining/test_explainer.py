@@ -188,6 +188,18 @@ def test_bad_options_are_refused(options, words):
         wb.explain(BOOSTER, X, **options)
 
 
+def test_a_service_needs_no_library_of_the_command_or_the_plots():
+    service = """
+import sys
+sys.modules.update(dict.fromkeys(["duckdb", "jinja2", "matplotlib", "openpyxl", "rich", "typer"]))
+import numpy as np, whybox as wb
+from sklearn.tree import DecisionTreeRegressor
+model = DecisionTreeRegressor().fit(np.eye(3), [1, 2, 3])
+assert wb.Explainer(model, np.eye(3))([0, 0, 1]).to_records(reasons=2, adverse="higher")
+"""
+    assert subprocess.run([sys.executable, "-c", service]).returncode == 0
+
+
 def test_import_loads_no_heavy_library():
     check = "import sys, whybox; assert not {'numpy', 'pandas', 'numba'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

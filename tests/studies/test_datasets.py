@@ -1,6 +1,8 @@
 import inspect
+from dataclasses import replace
 from urllib.error import URLError
 
+import numpy as np
 import pandas as pd
 import pytest
 import sklearn.datasets
@@ -54,6 +56,14 @@ def test_a_file_comes_before_a_download(tmp_path, openml):
     found = load(ENTRY, tmp_path, True)
     assert found.origin == "toy.csv"
     pd.testing.assert_frame_equal(found.features, downloaded.features)
+
+
+def test_a_downloaded_target_is_moved_to_the_papers_units(openml):
+    openml(FRAME)
+    entry = replace(ENTRY, regression=True, offset=2)
+    np.testing.assert_array_equal(
+        load(entry, None, True).frame[ENTRY.target], FRAME[ENTRY.target] + 2
+    )
 
 
 def test_a_download_of_another_shape_is_not_used(openml):

@@ -18,6 +18,7 @@ def ground_truth(
     target: Any = None,
     groups: Groups | None = None,
     categorical: Sequence[Hashable] = (),
+    background_weights: Any = None,
 ) -> Explanation:
     """The terms fⱼ(xⱼ) of a model whose margin or prediction is b + Σⱼ fⱼ(xⱼ).
 
@@ -28,12 +29,29 @@ def ground_truth(
     the others, whose position among the classes is `row_diagnostics["runner_up"]`. `target="all"`
     gives the terms of every class's own margin instead.
 
+    Returns:
+        An exact explanation whose values are the terms.
+
     Raises:
         UnsupportedModelError: The model is not additive, or cannot be read.
+
+    Examples:
+        >>> import whybox as wb
+        >>> from sklearn.linear_model import LinearRegression
+        >>> model = LinearRegression().fit([[0, 0], [1, 0], [0, 1]], [5, 7, 2])
+        >>> wb.ground_truth(model, [[10, 1]]).values.round(6)
+        array([[20., -3.]])
     """
     method = GroundTruth(centred=background is not None)
     e = explain(
-        model, X, background, method=method, target=target, groups=groups, categorical=categorical
+        model,
+        X,
+        background,
+        method=method,
+        target=target,
+        groups=groups,
+        categorical=categorical,
+        background_weights=background_weights,
     )
     if "runner_up" not in e.row_diagnostics:
         return e

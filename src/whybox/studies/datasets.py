@@ -38,6 +38,7 @@ class Entry:
     bundled: str | None = None
     openml: Mapping[str, Any] = field(default_factory=dict)
     confirmed: bool = False
+    offset: float = 0
 
     @property
     def advice(self) -> str:
@@ -118,7 +119,9 @@ def _from_openml(entry: Entry) -> Dataset:
     except (OSError, ValueError) as error:
         raise Unavailable(f"OpenML failed ({type(error).__name__}). {entry.advice}") from error
     origin = f"OpenML {found.details['id']}" + ("" if entry.confirmed else " (id unconfirmed)")
-    dataset = Dataset(entry, found.data.assign(**{entry.target: found.target}), origin)
+    # OpenML holds some numeric targets as classes.
+    target = found.target.astype(float) + entry.offset if entry.regression else found.target
+    dataset = Dataset(entry, found.data.assign(**{entry.target: target}), origin)
     if (shape := dataset.features.shape) != (entry.rows, entry.features):
         raise Unavailable(f"{origin} has the shape {shape}, unlike the paper's. {entry.advice}")
     return dataset

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from whybox.report.canvas import axes
 
 
-class Grid:
+class Panels:
     """One plot for each value of the column `across`, in one row for each value of `down`."""
 
     def __init__(self, table: pd.DataFrame, across: str, down: str | None = None) -> None:
@@ -29,7 +29,7 @@ class Grid:
             yield ax, part
 
 
-def lines(grid: Grid, x: str, y: str, by: Sequence[str], log: bool = False) -> Figure:
+def lines(grid: Panels, x: str, y: str, by: Sequence[str], log: bool = False) -> Figure:
     """In each plot, one line for each value of the columns `by`."""
     for ax, part in grid:
         for key, line in part.groupby(list(by), sort=False):

@@ -7,7 +7,7 @@ import pandas as pd
 from whybox.evaluation.statistics import ALPHA, paired_t_test
 from whybox.methods.registry import declaration_of
 from whybox.studies.design import Section
-from whybox.studies.figures import Grid, lines
+from whybox.studies.figures import Panels, lines
 
 PAPER_SPEED_UP = 495
 PAPER_TESTS = {  # Table II: the winner and the p-value
@@ -86,7 +86,7 @@ def runtime(results: pd.DataFrame) -> Section:
         text,
         pd.concat({"seconds": mean, "times slower": speed_up}),
         {"runtime": long, "speed_up": speed_up.reset_index()},
-        {"runtime": lines(Grid(curve, "model"), "rows", "seconds", ["explainer"], log=True)},
+        {"runtime": lines(Panels(curve, "model"), "rows", "seconds", ["explainer"], log=True)},
     )
 
 
@@ -128,7 +128,7 @@ def error(results: pd.DataFrame) -> Section:
     medians = errors.groupby(["model", "explainer"], sort=False).median()
     shown = medians[["relative_error", "spearman_abs"]].unstack(sort=False)
     shown["reference", "own error"] = noise
-    grid = Grid(errors.reset_index(), "model")
+    grid = Panels(errors.reset_index(), "model")
     for ax, part in grid:
         ax.plot(part["spearman_abs"], part["explainer"], "o", alpha=0.4)
         ax.set(xlabel="Spearman's correlation of sizes", xlim=(-0.5, 1.05))

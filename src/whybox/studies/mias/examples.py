@@ -9,7 +9,7 @@ from sklearn.preprocessing import minmax_scale
 from whybox.explaining.explainer import explain
 from whybox.explaining.ground_truth import ground_truth
 from whybox.studies.design import Section
-from whybox.studies.figures import Grid, lines
+from whybox.studies.figures import Panels, lines
 from whybox.studies.mias.explainers import EXPLAINERS, OURS
 from whybox.studies.mias.models import Case, Fit
 from whybox.studies.mias.protocol import BOTH
@@ -45,7 +45,7 @@ def motivating() -> pd.DataFrame:
 
 
 def show_motivating(results: pd.DataFrame) -> Section:
-    grid = Grid(results, "truth")
+    grid = Panels(results, "truth")
     for ax, part in grid:
         some = part[:ARROWS]
         ax.scatter(some["x0"], some["x1"], c=some["label"], cmap="coolwarm", s=14)
@@ -71,7 +71,7 @@ def one_row(case: Case) -> pd.DataFrame:
 
 def show_one_row(results: pd.DataFrame) -> Section:
     table = results.drop(columns="experiment")
-    grid = Grid(table, "model")
+    grid = Panels(table, "model")
     grid.figure.set_size_inches(11, 4.5)
     for ax, part in grid:
         part.dropna(axis=1).plot.barh(x="feature", ax=ax, width=0.8, ylabel="")
@@ -90,7 +90,7 @@ def curves(case: Case) -> pd.DataFrame:
 
 def show_curves(results: pd.DataFrame) -> Section:
     table = results.drop(columns="experiment").rename(columns={"value": "change_in_probability"})
-    grid = Grid(table[table["model"] == "logistic"], "metric", "protocol")
+    grid = Panels(table[table["model"] == "logistic"], "metric", "protocol")
     figure = lines(grid, "fraction", "change_in_probability", ["explainer"])
     text = f"Logistic regression on {table['dataset'][0]}. Good is high deletion, low preservation."
     return Section(text, None, {"curves": table}, {"curves": figure})

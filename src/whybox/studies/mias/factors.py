@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from whybox.evaluation.statistics import pearson
 from whybox.studies.design import Section
-from whybox.studies.figures import Grid, lines, words
+from whybox.studies.figures import Panels, lines, words
 from whybox.studies.mias.explainers import OURS
 from whybox.studies.mias.tables import both, means
 
@@ -35,7 +35,7 @@ def factor(name: str, column: str, text: str, results: pd.DataFrame) -> Section:
 
 
 def _scatter(points: pd.DataFrame, column: str) -> Figure:
-    grid = Grid(points, "model", "protocol")
+    grid = Panels(points, "model", "protocol")
     for ax, part in grid:
         for explainer, marker in zip(OURS, "o+x", strict=True):
             ax.plot(part[column], part[explainer], marker, markersize=5, label=explainer)
@@ -49,7 +49,9 @@ def sample_size(results: pd.DataFrame) -> Section:
     keys = ["dataset", "model", "protocol", "samples"]
     table = means(results, keys)
     long = table.melt(keys, var_name="explainer", value_name="accuracy")
-    figure = lines(Grid(long, "model", "protocol"), "samples", "accuracy", ["dataset", "explainer"])
+    figure = lines(
+        Panels(long, "model", "protocol"), "samples", "accuracy", ["dataset", "explainer"]
+    )
     shown = table.set_index(keys).unstack("samples")
     text = (
         "The paper finds that accuracy rises up to 5,000 samples, then falls on donor and loan. "
@@ -62,7 +64,7 @@ def variance(results: pd.DataFrame) -> Section:
     own = both(results)[lambda table: table["explainer"].isin(OURS)].dropna(subset="spearman")
     keys = ["dataset", "model", "protocol", "explainer"]
     table = own.groupby(keys, sort=False)["spearman"].agg(["mean", "std", "min", "median", "max"])
-    grid = Grid(own, "protocol", "model")
+    grid = Panels(own, "protocol", "model")
     grid.figure.set_size_inches(12, 4 * len(grid.rows))
     for ax, part in grid:
         spreads = part.groupby(["dataset", "explainer"])["spearman"].std().groupby("dataset").mean()

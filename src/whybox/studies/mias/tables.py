@@ -9,7 +9,7 @@ import pandas as pd
 from whybox.evaluation.statistics import friedman, mean_interval
 from whybox.report.evaluation_plots import critical_difference
 from whybox.studies.design import Section
-from whybox.studies.figures import Grid
+from whybox.studies.figures import Panels
 from whybox.studies.mias.explainers import OURS
 from whybox.studies.mias.protocol import BOTH, LADDER, RUNGS
 
@@ -135,7 +135,7 @@ def table13(results: pd.DataFrame) -> Section:
     by_dataset = by_dataset[by_dataset.duplicated(keys, keep=False)]
     if by_dataset.empty:
         return Section("Not run: Friedman's test needs two datasets of one kind.")
-    grid, lines = Grid(by_dataset, *keys), []
+    grid, lines = Panels(by_dataset, *keys), []
     for ax, part in grid:
         found = friedman(part[list(OURS)])
         critical_difference(found, ax)
@@ -155,7 +155,7 @@ def ladder(results: pd.DataFrame) -> Section:
     overall = means(rungs, ["protocol", "model"])
     by_kind = means(rungs, ["protocol", "model", "columns"])
     shown = overall.pivot_table(list(OURS), "protocol", "model", sort=False).swaplevel(axis=1)
-    grid = Grid(by_kind, "model", "columns")
+    grid = Panels(by_kind, "model", "columns")
     for ax, part in grid:
         part.plot(x="protocol", ax=ax, marker=".", xticks=range(len(part)), rot=90, xlabel="")
         ax.set(ylabel="accuracy", ylim=(min(0, ax.get_ylim()[0]), 1.05))
