@@ -12,12 +12,17 @@ from benchmarks.harness import ROOT, measure
 
 PAGES = [ROOT / "docs" / "benchmarks.md", *sorted((ROOT / "docs" / "benchmarks").glob("*.md"))]
 PART = r"(<!-- benchmark: ({}) -->\n).*?(<!-- end -->)"
+HEADLINES = r"(?:^\|.*<!-- {} --> \|\n)+"  # a benchmark's rows of the README's table
 
 
-def rewrite(page, name, text):
-    old = page.read_text(encoding="utf-8")
-    new = re.sub(PART.format(name), lambda part: f"{part[1]}{text}\n{part[3]}", old, flags=re.S)
-    page.write_text(new, encoding="utf-8")
+def rewrite(page, pattern, replacement, flags):
+    page.write_text(re.sub(pattern, replacement, page.read_text("utf-8"), flags=flags), "utf-8")
+
+
+def publish(name, page, text, headlines):
+    rewrite(page, PART.format(name), lambda part: f"{part[1]}{text}\n{part[3]}", re.S)
+    rows = "".join(f"| {' | '.join(cells)} <!-- {name} --> |\n" for cells in headlines)
+    rewrite(ROOT / "README.md", HEADLINES.format(name), lambda _: rows, re.M)
 
 
 def main(chosen):
@@ -30,9 +35,9 @@ def main(chosen):
         sys.exit(f"Choose among: {' '.join(known)}")
     for name in chosen or known:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            text = pool.submit(measure, name).result()
+            text, headlines = pool.submit(measure, name).result()
         print(text, flush=True)
-        rewrite(known[name], name, text)
+        publish(name, known[name], text, headlines)
 
 
 if __name__ == "__main__":

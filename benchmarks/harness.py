@@ -59,6 +59,10 @@ def markdown(result):
 
 
 def measure(name):
+    """A benchmark's part of its page, and its rows for the README: job, peer and result."""
     if name == "machine":
-        return describe()
-    return "\n".join(map(markdown, import_module(f"benchmarks.{name}").run()))
+        return describe(), []
+    module = import_module(f"benchmarks.{name}")
+    results = list(module.run())
+    headlines = getattr(module, "headline", lambda _: [])(results)
+    return "\n".join(map(markdown, results)), headlines
