@@ -35,6 +35,16 @@ def register(settings: Settings) -> Settings:
 
     Returns:
         The class itself, so that this can be a decorator.
+
+    Examples:
+        >>> import dataclasses, whybox as wb
+        >>> @wb.register
+        ... @dataclasses.dataclass(frozen=True)
+        ... class Rough(wb.KernelShap):
+        ...     name = "rough"
+        ...     tolerance: float = 0.2
+        >>> wb.explain(lambda X: X[:, 0] ** 2, [[3.0]], [[1.0]], method="rough").values
+        array([[8.]])
     """
     method = settings()
     if not isinstance(method, Method):
