@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from sklearn import ensemble
 
-from tests.models.readers.checks import FLOAT32, FLOAT64, assert_exact, categorical, labels
+from tests.models.libraries.checks import FLOAT32, FLOAT64, assert_exact, categorical, labels
 from whybox.core.errors import UnsupportedModelError
 from whybox.core.table import Table
 from whybox.models.adapter import Model

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import whybox as wb
-from tests.models.readers.checks import (
+from tests.models.libraries.checks import (
     assert_black_box,
     assert_exact,
     assert_refused,

@@ -6,7 +6,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LinearRegression
 
 import whybox as wb
-from tests.models.readers.checks import (
+from tests.models.libraries.checks import (
     assert_black_box,
     assert_exact,
     assert_refused,

@@ -8,7 +8,7 @@ import pytest
 from scipy.special import logit
 
 import whybox as wb
-from tests.models.readers.checks import (
+from tests.models.libraries.checks import (
     assert_black_box,
     assert_exact,
     assert_refused,

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import whybox as wb
-from tests.models.readers.checks import (
+from tests.models.libraries.checks import (
     FLOAT32,
     assert_black_box,
     assert_exact,

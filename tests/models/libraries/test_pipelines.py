@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 import whybox as wb
-from tests.models.readers.checks import (
+from tests.models.libraries.checks import (
     BACKGROUND,
     FLOAT32,
     FLOAT64,
