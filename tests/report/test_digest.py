@@ -76,7 +76,7 @@ def test_the_finding(e):
 )
 def test_the_wording_fits_the_method(fields, words):
     digest = Digest.of(explanation([[1, 2]], **fields))
-    text = wording.accuracy(digest) + wording.meaning(digest)
+    text = wording.accuracy(digest) + digest.sample.record.declaration.meaning
     assert all(each in text for each in words)
     assert ("add up to the score" in text) == (fields["method"] == "tree")
 

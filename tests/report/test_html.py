@@ -47,16 +47,16 @@ def test_search_sort_filter_and_page(show):
 def test_every_row_is_found_by_its_id_and_by_any_value(show, monkeypatch):
     monkeypatch.setattr(packing, "BLOCK_CELLS", 5000)
     rng = np.random.default_rng(0)
-    data = pd.DataFrame(rng.integers(0, 500, (3000, 25)), np.arange(3000)[::-1]).add_prefix("x")
+    data = pd.DataFrame(rng.integers(0, 500, (3000, 45)), np.arange(3000)[::-1]).add_prefix("x")
     data["ratio"], data["note"] = rng.random(3000), "a\nb\x1e\x1f"
-    e = explanation(rng.normal(size=data.shape) * np.arange(27, 0, -1), data)
+    e = explanation(rng.normal(size=data.shape) * np.arange(47, 0, -1), data)
     page = settled(show(e))
     page.fill("#search", "12")
     assert labels(page)[0] == "12" and page.locator("tr.detail").count() == 1
     page.click(".detail summary")
     page.wait_for_selector("details .waterfall")
     values = e.values[e.index.get_loc(12)]
-    shown = [float(text) for text in waterfall(page)[-28:-1]]
+    shown = [float(text) for text in waterfall(page)[-48:-1]]
     np.testing.assert_allclose(shown, values[np.argsort(-np.abs(values))], rtol=0.02)
     page.fill("#search", "X24=48.0")
     assert labels(page) == [str(label) for label in data.index[data["x24"] == 48]]
@@ -65,12 +65,12 @@ def test_every_row_is_found_by_its_id_and_by_any_value(show, monkeypatch):
 
 
 def test_a_rows_waterfall(show):
-    values = np.array([[0] * 22, [-30, *range(1, 22)]])
-    page = settled(show(explanation(values, std_errors=np.ones((2, 22)))))
+    values = np.array([[0] * 42, [-50, *range(1, 42)]])
+    page = settled(show(explanation(values, std_errors=np.ones((2, 42)))))
     for row in page.locator("tr.row").all():
         row.click()  # closes the first, and opens the second
-    steps = [f"{value:+} ± 1.96" for value in (-30, *range(21, 2, -1))]
-    assert waterfall(page) == ["1", *steps, "+3", "202"]
+    steps = [f"{value:+} ± 1.96" for value in (-50, *range(41, 2, -1))]
+    assert waterfall(page) == ["1", *steps, "+3", "812"]
     last, score = (page.locator(f"i.{kind}").last.bounding_box() for kind in ("rest", "mark"))
     assert last["x"] + last["width"] == pytest.approx(score["x"], abs=1)
 

@@ -249,3 +249,15 @@ def test_a_column_is_spelt_as_its_cells_are(digits, dtype):
     values = pd.Series([*numbers, *edges], dtype=dtype)
     expected = [cell_text(each, digits=digits) for each in values.array]
     assert as_text(values, digits=digits).to_pylist() == expected
+
+
+def test_a_missing_value_can_have_a_sentence_of_its_own(tmp_path):
+    e = explanation([[1], [1]], pd.DataFrame({"income": [900.0, np.nan]}))
+    (tmp_path / "w.csv").write_text("feature,text,missing\nincome,Only {value},No {feature} given")
+    for wording in (tmp_path / "w.csv", {"*": (1, "Only {value}", "No {feature} given")}):
+        expected, options = (
+            ["Only 900", "No income given"],
+            {"adverse": "higher", "wording": wording},
+        )
+        assert e.reasons(**options)["reason_1"].tolist() == expected
+        assert [row["reasons"][0]["reason"] for row in e.to_records(1, **options)] == expected

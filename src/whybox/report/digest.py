@@ -97,7 +97,7 @@ class Digest:
         if self.named is None:
             return self._parts[0] if self._parts else self.sample
         e = self._parts[0] if self._parts else self.sample[:0]
-        if absent := sorted(self.named - set(row_ids(e.labels()))):
+        if absent := sorted(self.named - set(row_ids(e.index))):
             raise InputError(f"No row has the id {listed(absent)}. Name rows as the index does.")
         return e
 
@@ -158,7 +158,7 @@ class Digest:
             self._parts.append(e)
         elif self.named is None:
             self._parts.clear()
-        elif self.named and (found := pd.Index(row_ids(e.labels())).isin(self.named)).any():
+        elif self.named and (found := pd.Index(row_ids(e.index)).isin(self.named)).any():
             self._parts.append(e[found])
         positions = self.rows + np.arange(len(e))
         chosen = _selection(e, positions)

@@ -13,7 +13,7 @@ from whybox.evaluation.results import BASELINES, Audit, Comparison
 from whybox.evaluation.statistics import ALPHA, Ranking
 from whybox.report import canvas
 from whybox.report.canvas import INK, NEUTRAL, RAISES, SERIES
-from whybox.report.rows import shorten
+from whybox.report.text import shorten
 
 TRUTHS = {"mias": "the model's own terms", "centred": "centred truth"}
 CURVES = {

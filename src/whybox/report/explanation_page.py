@@ -47,7 +47,7 @@ def contents(digest: Digest, adverse: Any, source: str) -> dict[str, Any]:
     return page | {
         "source": shorten(source, 300),
         "listed": LISTED_FEATURES,
-        "meaning": wording.meaning(digest),
+        "meaning": record.declaration.meaning,
         "baseline": wording.baseline(digest),
         "key": key,
         "sign": sign,

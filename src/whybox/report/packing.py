@@ -29,7 +29,7 @@ def directory(e: Explanation) -> str:
     doubts, reasons = pd.factorize(e.doubts)
     classes, labels = pd.factorize(np.array([]) if e.targets is None else e.targets)
     lists = {
-        "ids": row_ids(e.labels()),
+        "ids": row_ids(e.index),
         "scores": e.predictions.tolist(),
         "doubts": doubts.tolist(),
         "reasons": reasons.tolist(),

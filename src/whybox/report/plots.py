@@ -15,15 +15,7 @@ from whybox.core.errors import InputError, listed
 from whybox.report import canvas
 from whybox.report.adverse import towards
 from whybox.report.canvas import INK, LOWERS, NEUTRAL, RAISES
-from whybox.report.rows import (
-    Z95,
-    Steps,
-    as_numbers,
-    columns_of,
-    one_class,
-    residuals,
-    shown_values,
-)
+from whybox.report.rows import Z95, as_numbers, columns_of, one_class, residuals, shown_values
 from whybox.report.text import as_text, number, shorten, shorten_apart
 from whybox.results.explanation import Explanation
 
@@ -37,7 +29,6 @@ LOW_TO_HIGH = LinearSegmentedColormap.from_list("whybox", SHADES).with_extremes(
 def plot(
     e: Explanation,
     kind: str,
-    *,
     row: int | None,
     feature: str | None,
     target: Any,
@@ -72,17 +63,19 @@ def plot(
 
 def waterfall(e: Explanation, most: int, sign: int, ax: Axes | None) -> Axes:
     """One row's way from base value to prediction. Values that do not add up all start at 0."""
-    steps, chained = Steps.of(e, most), e.record.declaration.adds_up
-    shown = shown_values(e, steps.features).to_pylist()
-    names = canvas.labels(e.feature_names[feature] for feature in steps.features[0])
-    labels = list(map(_factor, names, shown))
+    effects, chained, columns = e.values[0], e.record.declaration.adds_up, columns_of(e)
+    top, rest = np.split(np.argsort(-np.abs(effects), kind="stable"), [most])
+    names = canvas.labels(e.feature_names[place] for place in top)
+    labels = list(map(_factor, names, (shown_values(columns[place])[0] for place in top)))
     extras = {}
-    if steps.others and chained:
-        extras[f"{steps.others:,} more"] = steps.rest[0]
+    if len(rest) and chained:
+        extras[f"{len(rest):,} more"] = effects[rest].sum()
     if e.record.declaration.stand_in:
         extras["not explained"] = residuals(e)[0]
-    values = np.append(steps.values[0], list(extras.values()))
-    margins = np.append(steps.margins[0], np.zeros(len(extras)))
+    values = np.append(effects[top], list(extras.values()))
+    margins = np.zeros(len(values))
+    if e.std_errors is not None:
+        margins[: len(top)] = Z95 * e.std_errors[0, top]
     ends = e.base_values[0] + values.cumsum() if chained else values
     lines = np.arange(len(values))
 

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import InputError, listed
 from whybox.core.scale import Scale
 from whybox.report.adverse import towards
 from whybox.report.ranks import rank
+from whybox.report.rows import cells_of, column_of
 from whybox.report.text import TEXT, as_text, cell_text, joined
 from whybox.report.wording_table import Quote, Sentence, WordingTable, own_value
 from whybox.results.explanation import Explanation
@@ -50,7 +52,7 @@ class Reasons:
         errors = None if errors is None or e.record.exact or not errors.any() else unit * errors
         families = None if self.table is None else self.table.families
         self.ranks = rank(sign * unit * e.values, errors, k, floor, families, self.forbidden)
-        self._cells: dict[Quote, Any] = {}
+        self._readers: dict[str, Callable[[int], Any]] = {}
 
     def lists(self) -> list[dict[str, Any]]:
         """For each row, what JSON can hold. It needs no frame, so one row is quick."""
@@ -122,41 +124,53 @@ class Reasons:
             columns |= {"review": review[rows], "review_for": pd.array(names[rows], STRING)}
         return pd.DataFrame(columns, index=e.index[rows] if long else e.index, copy=False)
 
-    def _sentence(self, feature: int) -> Sentence:
-        if self.table:
-            return self.table.sentences[feature]
+    def _columns(self, feature: int) -> list[str]:
         name = self.e.feature_names[feature]
-        value = own_value(self.e.record.groups.get(name) or (name,))
-        return [f"{name} = " if value else name, *value, *self.ending]
+        return self.e.record.groups.get(name) or [name]
+
+    def _sentences(self, feature: int) -> tuple[Sentence, Sentence]:
+        """The usual one, and any for rows that lack the feature's value."""
+        if self.table:
+            return self.table.sentences[feature], self.table.if_missing[feature]
+        name, value = self.e.feature_names[feature], own_value(self._columns(feature))
+        return [f"{name} = " if value else name, *value, *self.ending], []
 
     def _spelt(self, feature: int, row: int, effect: float) -> str:
-        text = ""
-        for part in self._sentence(feature):
+        text, (sentence, other) = "", self._sentences(feature)
+        if other and all(pd.isna(self._cell(name, row)) for name in self._columns(feature)):
+            sentence = other
+        for part in sentence:
             if isinstance(part, str):
                 text += part
             elif part.what == "effect":
                 text += cell_text(effect, part.spec, EFFECT_DIGITS)
+            elif part.what == "cell":
+                text += cell_text(self._cell(part.column, row), part.spec)
             else:
-                if part not in self._cells:
-                    self._cells[part] = self._reader(part)
-                text += cell_text(self._cells[part](row), part.spec)
+                text += cell_text(np.asarray(self.e.targets).item(row))
         return text
 
-    def _all_spelt(self, feature: int, rows: Ints, effects: Floats) -> pa.Array:
-        parts = [pa.repeat(pa.scalar("", TEXT), len(rows))]
-        for part in self._sentence(feature):
-            if isinstance(part, str):
-                parts.append(part)
-            elif part.what == "effect":
-                parts.append(as_text(pd.Series(effects), part.spec, EFFECT_DIGITS))
-            else:
-                whole: Any = self.e.targets if part.what == "class" else self.e.column(part.column)
-                parts.append(as_text(pd.Series(whole.take(rows)), part.spec))
-        return joined(*parts)
+    def _cell(self, column: str, row: int) -> Any:
+        if column not in self._readers:
+            self._readers[column] = cells_of(self.e, column)
+        return self._readers[column](row)
 
-    def _reader(self, quote: Quote) -> Callable[[int], Any]:
-        targets: Any = self.e.targets
-        return targets.item if quote.what == "class" else self.e.cells(quote.column)
+    def _all_spelt(self, feature: int, rows: Ints, effects: Floats) -> pa.Array:
+        def filled(part: Quote) -> pa.Array:
+            if part.what == "effect":
+                return as_text(pd.Series(effects), part.spec, EFFECT_DIGITS)
+            whole: Any = column_of(self.e, part.column) if part.what == "cell" else self.e.targets
+            return as_text(pd.Series(whole.take(rows)), part.spec)
+
+        def spelt(sentence: Sentence) -> pa.Array:
+            parts = (part if isinstance(part, str) else filled(part) for part in sentence)
+            return joined(pa.repeat(pa.scalar("", TEXT), len(rows)), *parts)
+
+        sentence, other = self._sentences(feature)
+        if not other:
+            return spelt(sentence)
+        gaps = [column_of(self.e, name).take(rows).isna() for name in self._columns(feature)]
+        return pc.if_else(np.all(gaps, axis=0), spelt(other), spelt(sentence))
 
     def _under_review(self, flags: list[bool]) -> str | None:
         pairs = zip(self.forbidden, flags, strict=True)

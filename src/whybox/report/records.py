@@ -6,6 +6,7 @@ from typing import Any
 from whybox.core.errors import InputError
 from whybox.report.reasons import Reasons
 from whybox.results.explanation import Explanation
+from whybox.results.rows import held_table
 
 
 def to_records(e: Explanation, reasons: int | None, options: Any) -> list[dict[str, Any]]:
@@ -17,7 +18,7 @@ def to_records(e: Explanation, reasons: int | None, options: Any) -> list[dict[s
     errors = None if e.std_errors is None or e.record.exact else e.std_errors.tolist()
     values, bases, predictions = e.values.tolist(), e.base_values.tolist(), e.predictions.tolist()
     records = []
-    for row, label in enumerate(e.labels()):
+    for row, label in enumerate(e.index.tolist() if held_table(e) is None else range(rows)):
         record = {
             "id": _plain(label),
             "output": e.output,

@@ -1,43 +1,23 @@
 """What the plots, the reasons and the pages all say about single rows."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from whybox.core.arrays import Floats, Ints
+from whybox.core.arrays import Floats
 from whybox.core.errors import InputError, listed
 from whybox.core.table import Table
-from whybox.report.text import TEXT, as_text, cell_text, joined, number, shorten  # noqa: F401
+from whybox.report.text import as_text, cell_text
 from whybox.results.explanation import Explanation
+from whybox.results.rows import held_table
 
 Z95 = 1.96  # standard errors on each side of a 95% interval
 ROUNDING = 1e-9  # a smaller share of a row's largest value is no effect
 MOST_SHOWN_MEMBERS = 4  # of a group's columns
-
-
-@dataclass(frozen=True, eq=False)
-class Steps:
-    """Each row's largest values, from the largest down, and the rest as one."""
-
-    features: Ints  # (rows, steps)
-    values: Floats  # (rows, steps)
-    margins: Floats  # (rows, steps): half of the 95% interval; 0 where there is none
-    others: int  # how many features are left
-    rest: Floats  # (rows,): their sum
-
-    @classmethod
-    def of(cls, e: Explanation, most: int) -> "Steps":
-        order = np.argsort(-np.abs(e.values), axis=1, kind="stable")
-        values, top = np.take_along_axis(e.values, order, axis=1), order[:, :most]
-        margins: Floats = np.zeros(top.shape)
-        if e.std_errors is not None:
-            margins = Z95 * np.take_along_axis(e.std_errors, top, axis=1)
-        rest = values[:, most:]
-        return cls(top, values[:, :most], margins, rest.shape[1], rest.sum(axis=1))
 
 
 def mean_sizes(values: Floats) -> Floats:
@@ -48,6 +28,18 @@ def mean_sizes(values: Floats) -> Floats:
 def residuals(e: Explanation) -> Floats:
     """(rows,): what the values leave of the way from the base value to the prediction."""
     return e.predictions - e.base_values - e.values.sum(axis=1)
+
+
+def column_of(e: Explanation, name: str) -> pd.Series:
+    """One column of the data, by its label as text."""
+    return e.data.iloc[:, list(map(str, e.data.columns)).index(name)]
+
+
+def cells_of(e: Explanation, name: str) -> Callable[[int], Any]:
+    """Reads single rows of a column, without making a frame for it."""
+    if (table := held_table(e)) is None:
+        return column_of(e, name).array.__getitem__
+    return partial(table.cell, place=table.schema.names.index(name))
 
 
 def row_ids(labels: Iterable[Any]) -> list[str]:
@@ -99,25 +91,9 @@ def as_numbers(columns: list[pd.Series]) -> tuple[Floats, bool]:
     return table.matrix[:, 0], is_flag or not table.schema.is_category[0]
 
 
-def shown_values(e: Explanation, features: Ints) -> pa.Array:
-    """As text, each row's own values of its `features`, row by row. Null for a wide group."""
-    wanted = features.ravel()
-    order = np.argsort(wanted, kind="stable")
-    by_feature = np.split(order // features.shape[1], np.bincount(wanted).cumsum()[:-1])
-    parts = [
-        group_text(columns, rows)
-        for columns, rows in zip(columns_of(e), by_feature, strict=False)
-        if len(rows)
-    ]
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    return pa.concat_arrays(parts).take(places)
-
-
-def group_text(columns: list[pd.Series], rows: Ints) -> pa.Array:
+def shown_values(columns: list[pd.Series]) -> list[str | None]:
+    """A feature's data as text, with a group's in brackets. None for a wide group."""
     if len(columns) > MOST_SHOWN_MEMBERS:
-        return pa.nulls(len(rows), TEXT)
-    first, *others = (as_text(values.iloc[rows]) for values in columns)
-    if not others:
-        return first
-    return joined("(", first, *(part for text in others for part in (", ", text)), ")")
+        return [None] * len(columns[0])
+    rows = zip(*(as_text(values).to_pylist() for values in columns), strict=True)
+    return [row[0] if len(row) == 1 else f"({', '.join(row)})" for row in rows]

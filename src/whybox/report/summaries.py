@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from whybox.core.errors import InputError, listed
-from whybox.report.rows import mean_sizes
-from whybox.results.explanation import Explanation
+from whybox.report.rows import column_of, mean_sizes
+from whybox.results.explanation import Explanation, aligned
 
 
 def importance(e: Explanation, by: Any, intervals: bool) -> Any:
@@ -54,9 +54,9 @@ def _segments(e: Explanation, by: Any) -> Any:
             raise InputError(
                 f"by={by!r} is no column. Choose among {listed(names)}, or give labels."
             )
-        return e.column(str(by)).array
+        return column_of(e, str(by)).array
     if isinstance(by, pd.Series):
-        return e.aligned(by).array
+        return aligned(by, e.index).array
     if np.shape(by) != (len(e),):
         raise InputError(
             f"by has the shape {np.shape(by)}. Give one label for each of {len(e):,} rows."

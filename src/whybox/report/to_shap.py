@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from whybox.core.errors import InputError
-from whybox.report.rows import as_numbers, columns_of, group_text
+from whybox.report.rows import as_numbers, columns_of, shown_values
 from whybox.results.explanation import Explanation
 
 
@@ -21,7 +21,7 @@ def to_shap(e: Explanation) -> Any:
     for place, columns in enumerate(features):
         if len(columns) > 1 or columns[0].dtype.kind not in "fiu":
             shown = data.astype(object) if shown is None else shown
-            shown[:, place] = group_text(columns, np.arange(len(e))).fill_null("…").to_pylist()
+            shown[:, place] = ["…" if text is None else text for text in shown_values(columns)]
     return shap.Explanation(
         values=e.values.copy(),
         base_values=e.base_values.copy(),

@@ -63,11 +63,6 @@ def accuracy(digest: Digest) -> str:
     return words
 
 
-def meaning(digest: Digest) -> str:
-    """What one value says, and whether a row's values add up."""
-    return digest.sample.record.declaration.meaning
-
-
 def output(digest: Digest) -> str:
     e = digest.sample
     words = f"The score explained is the {e.describe_output()}."

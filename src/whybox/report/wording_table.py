@@ -19,7 +19,13 @@ from whybox.report.rows import MOST_SHOWN_MEMBERS
 from whybox.results.explanation import Explanation
 
 HEADINGS = ("feature", "code", "text")
-Line = tuple[tuple[str, ...], str | None, str]  # features or patterns, their code, their sentence
+
+
+class Line(NamedTuple):
+    names: tuple[str, ...]  # features or patterns
+    code: str | None
+    text: str
+    missing: str = ""  # the text for a row that lacks the value
 
 
 class Quote(NamedTuple):
@@ -39,6 +45,7 @@ class WordingTable:
 
     codes: list[str | None]
     sentences: list[Sentence]
+    if_missing: list[Sentence]  # empty where the usual sentence serves
     families: Ints  # (features,): numbered from 0
 
     @staticmethod
@@ -78,11 +85,12 @@ def own_value(columns: Sequence[str], spec: str = "") -> Sentence:
 def _entries(items: tuple[tuple[Any, Any], ...]) -> tuple[Line, ...]:
     lines = []
     for key, entry in items:
-        pair = (None, entry) if isinstance(entry, str) else entry
-        if not (isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[1], str)):
-            raise InputError(f"The wording of {key!r} cannot be used. Give (code, sentence).")
-        names = tuple(map(str, key if isinstance(key, tuple) else [key]))
-        lines.append((names, None if pair[0] is None else str(pair[0]), pair[1]))
+        match (None, entry) if isinstance(entry, str) else entry:
+            case [code, *texts] if len(texts) in (1, 2) and all(isinstance(t, str) for t in texts):
+                names = tuple(map(str, key if isinstance(key, tuple) else [key]))
+                lines.append(Line(names, None if code is None else str(code), *texts))
+            case _:
+                raise InputError(f"The wording of {key!r} cannot be used. Give (code, sentence).")
     return tuple(lines)
 
 
@@ -109,9 +117,8 @@ def _lines(table: Iterable[Sequence[Any]]) -> tuple[Line, ...]:
                 f"The wording of {row[0]!r} has too many cells. Put its text in quotes."
             )
         cells = dict(zip(header, row, strict=False))
-        lines.append(
-            ((cells.get("feature", ""),), cells.get("code") or None, cells.get("text", ""))
-        )
+        feature, code, text, missing = (cells.get(name, "") for name in (*HEADINGS, "missing"))
+        lines.append(Line((feature,), code or None, text, missing))
     return tuple(lines)
 
 
@@ -120,21 +127,22 @@ def _table(lines: tuple[Line, ...], features: tuple[str, ...], groups: Any) -> W
     members = {name: (name,) for name in features} | dict(groups)
     columns = {column for name in features for column in members[name]}
     named: dict[str, Line] = {}
-    for name, line in ((name, each) for each in lines for name in each[0]):
+    for name, line in ((name, each) for each in lines for name in each.names):
         if named.setdefault(name, line) != line:
             raise InputError(f"The wording has two lines for {name!r}. Keep one.")
     patterns = sorted((name for name in named if "*" in name), key=lambda name: -len(name))
     found = {name: named.get(name) or named.get(_match(name, patterns)) for name in features}
-    chosen = {name: line for name, line in found.items() if line and line[2].strip()}
+    chosen = {name: line for name, line in found.items() if line and line.text.strip()}
     if unworded := [name for name in features if name not in chosen]:
         raise InputError(
             f"The wording has no sentence for {listed(unworded)}. Add them, or a line for '*'."
         )
-    keys = [code or ((name,) if at == ("*",) else at) for name, (at, code, _) in chosen.items()]
+    keys = [code or ((name,) if at == ("*",) else at) for name, (at, code, *_) in chosen.items()]
     numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
     return WordingTable(
-        [code for _, code, _ in chosen.values()],
-        [_sentence(text, name, members[name], columns) for name, (*_, text) in chosen.items()],
+        [line.code for line in chosen.values()],
+        [_sentence(line.text, name, members[name], columns) for name, line in chosen.items()],
+        [_sentence(line.missing, name, members[name], columns) for name, line in chosen.items()],
         np.array([numbers[key] for key in keys]),
     )
 

@@ -3,14 +3,14 @@
 # mypy takes the descriptor of `data` for a default value.
 # mypy: disable-error-code="misc"
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from whybox.core.arrays import Bools, Floats, zeros_view
 from whybox.core.errors import InputError
@@ -19,6 +19,7 @@ from whybox.results.record import Record
 from whybox.results.rows import RowsField, held_table
 
 if TYPE_CHECKING:
+    import shap
     from matplotlib.axes import Axes
 
 ARRAYS = ("values", "base_values", "predictions", "std_errors", "doubts", "targets", "interactions")
@@ -75,11 +76,14 @@ class Explanation:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: Any) -> "Explanation":
+    def __getitem__(self, which: int | slice | ArrayLike) -> "Explanation":
         """Some rows, by position, slice or mask. A pandas mask is matched by its index."""
-        if isinstance(rows, pd.Series) and pd.api.types.is_bool_dtype(rows):
-            rows = self.aligned(rows).to_numpy(bool, na_value=False)
-        rows = np.atleast_1d(np.arange(len(self))[rows])
+        if isinstance(which, pd.Series) and pd.api.types.infer_dtype(which) == "boolean":
+            which = aligned(which, self.index).to_numpy(bool, na_value=False)
+        rows = np.arange(len(self))[which] if isinstance(which, slice) else np.atleast_1d(which)
+        if isinstance(which, tuple) or (rows.size and rows.dtype.kind not in "biu"):
+            raise InputError("Choose rows by position or by a mask, such as e.index.isin(ids).")
+        rows = np.arange(len(self))[rows if rows.size else slice(0)]
         whole = self.arrays_by_row()
         exact = self.record.exact and whole.pop("std_errors", None) is not None
         arrays: dict[str, Any] = {name: array[rows] for name, array in whole.items()}
@@ -88,7 +92,13 @@ class Explanation:
         extras = {name: array[rows] for name, array in self.row_diagnostics.items()}
         return replace(self, data=self.data.iloc[rows], row_diagnostics=extras, **arrays)
 
-    def importance(self, by: Any = None, *, intervals: bool = False) -> Any:
+    @overload
+    def importance(self, by: None = None, *, intervals: Literal[False] = False) -> pd.Series: ...
+    @overload
+    def importance(self, by: ArrayLike | None = None, *, intervals: bool = ...) -> pd.DataFrame: ...
+    def importance(
+        self, by: ArrayLike | None = None, *, intervals: bool = False
+    ) -> pd.Series | pd.DataFrame:
         """Each feature's mean absolute value, largest first.
 
         Args:
@@ -114,6 +124,14 @@ class Explanation:
 
         Returns:
             By pair, the column strength: the mean size of what the two add to their own effects.
+
+        Examples:
+            >>> import whybox as wb
+            >>> from sklearn.tree import DecisionTreeRegressor
+            >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+            >>> both = DecisionTreeRegressor().fit(X, [0, 0, 0, 4])
+            >>> wb.explain(both, X, interactions=True).strongest_interactions().round(6).to_dict()
+            {'strength': {('x0', 'x1'): 1.0}}
         """
         from whybox.report.summaries import strongest_interactions
 
@@ -137,14 +155,30 @@ class Explanation:
         return difference(self, other)
 
     def to_frame(self) -> pd.DataFrame:
-        """The values, with the data's index. With all classes, columns are (feature, class)."""
+        """The values, with the data's index.
+
+        Returns:
+            A column for each feature or, with all classes, for each (feature, class).
+
+        Examples:
+            >>> import whybox as wb
+            >>> wb.explain(lambda X: 2 * X[:, 0], [[3]], [[0]]).to_frame().round(6).to_dict()
+            {'x0': {0: 6.0}}
+        """
         columns = pd.Index(self.feature_names)
         if self.values.ndim == 3:
             columns = pd.MultiIndex.from_product([columns, self.targets])
         return pd.DataFrame(self.values.reshape(len(self), -1), self.index, columns, copy=True)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write one Parquet file that `whybox.load` reads back."""
+        """Write one Parquet file that `whybox.load` reads back.
+
+        Examples:
+            >>> import whybox as wb
+            >>> wb.explain(lambda X: 2 * X[:, 0], [[3]], [[0]]).save("why.parquet")
+            >>> wb.load("why.parquet").predictions.tolist()
+            [6.0]
+        """
         from whybox.results.storage import saving
 
         with saving(path) as write:
@@ -154,7 +188,7 @@ class Explanation:
         self,
         k: int = 4,
         *,
-        adverse: Any = None,
+        adverse: Hashable = None,
         reference: str | None = None,
         wording: "Mapping[Any, Any] | pd.DataFrame | str | PathLike[str] | None" = None,
         points: float | None = None,
@@ -168,7 +202,8 @@ class Explanation:
             adverse: Required. The adverse class, or whether a "higher" or a "lower" output is.
             reference: What the text calls the background.
             wording: Your own `{feature: (code, sentence)}`, or a frame or CSV file with the columns
-                feature, code and text. Features that share a code count as one reason.
+                feature, code and text. Features that share a code count as one reason. A third
+                item, or a column missing, is the sentence for rows that lack the value.
             points: Give effects in scorecard points, of which this many double the odds.
             floor: The least effect that is listed.
             forbidden: Features that must not decide a case. They are listed like any other, and
@@ -209,12 +244,14 @@ class Explanation:
 
     def plot(
         self,
-        kind: str = "auto",
+        kind: Literal[
+            "auto", "waterfall", "bar", "beeswarm", "dependence", "interactions"
+        ] = "auto",
         *,
         row: int | None = None,
         feature: str | None = None,
-        target: Any = None,
-        adverse: Any = None,
+        target: Hashable = None,
+        adverse: Hashable = None,
         max_features: int = 12,
         ax: "Axes | None" = None,
     ) -> "Axes":
@@ -226,26 +263,22 @@ class Explanation:
 
         Returns:
             The Matplotlib axes.
+
+        Examples:
+            >>> import whybox as wb
+            >>> wb.explain(lambda X: 2 * X[:, 0], [[3]], [[0]]).plot(row=0).get_title("left")
+            'Row 0: score 6, from a baseline of 0'
         """
         from whybox.report.plots import plot
 
-        return plot(
-            self,
-            kind,
-            row=row,
-            feature=feature,
-            target=target,
-            adverse=adverse,
-            max_features=max_features,
-            ax=ax,
-        )
+        return plot(self, kind, row, feature, target, adverse, max_features, ax)
 
     def report(
         self,
         path: str | PathLike[str],
         *,
-        adverse: Any = None,
-        rows: Iterable[Any] | None = None,
+        adverse: Hashable = None,
+        rows: Iterable[Hashable] | None = None,
         source: str | PathLike[str] | None = None,
     ) -> None:
         """Write one self-contained HTML page.
@@ -255,13 +288,27 @@ class Explanation:
             rows: The ids of the rows that the page holds; by default all of up to 100,000. Its
                 findings always count every row.
             source: What to call the data, such as its file's name.
+
+        Examples:
+            >>> import whybox as wb
+            >>> e = wb.explain(lambda X: 2 * X[:, 0], [[3], [1]], [[0]])
+            >>> e.report("report.html", adverse="higher", source="loans.csv")
         """
         from whybox.report.html import write_report
 
         write_report([self], path, adverse=adverse, rows=rows, source=source)
 
-    def to_shap(self) -> Any:
-        """A `shap.Explanation`, for shap's own plots."""
+    def to_shap(self) -> "shap.Explanation":
+        """These values for shap's own plots.
+
+        Returns:
+            The values, base values and data. Standard errors and flags are left behind.
+
+        Examples:
+            >>> import whybox as wb
+            >>> wb.explain(lambda X: 2 * X[:, 0], [[3]], [[0]]).to_shap().feature_names
+            ['x0']
+        """
         from whybox.report.to_shap import to_shap
 
         return to_shap(self)
@@ -298,33 +345,19 @@ class Explanation:
             words += f", with probabilities clipped at {clip:g}"
         return words
 
-    def aligned(self, series: pd.Series) -> pd.Series:
-        """A Series in the order of these rows, by its index."""
-        if series.index.equals(self.index):
-            return series
-        if not (series.index.is_unique and self.index.isin(series.index).all()):
-            raise InputError(
-                "The Series' index does not name these rows. To go by position, pass its "
-                ".to_numpy()."
-            )
-        return series.loc[self.index]
-
-    def column(self, name: str) -> pd.Series:
-        """One column of the data, by its label as text."""
-        return self.data.iloc[:, list(map(str, self.data.columns)).index(name)]
-
-    def cells(self, name: str) -> Callable[[int], Any]:
-        """Reads single rows of a `column`, without making a frame for it."""
-        if (table := held_table(self)) is None:
-            return self.column(name).array.__getitem__
-        return partial(table.cell, place=table.schema.names.index(name))
-
-    def labels(self) -> list[Any]:
-        """The `index` as a list."""
-        return self.index.tolist() if held_table(self) is None else list(range(len(self)))
-
     def arrays_by_row(self) -> dict[str, np.ndarray]:
         arrays = {name: array for name in ARRAYS if (array := getattr(self, name)) is not None}
         if self.values.ndim == 3:
             arrays.pop("targets", None)
         return arrays
+
+
+def aligned(series: pd.Series, index: pd.Index) -> pd.Series:
+    """A Series in the order of some rows, by its index."""
+    if series.index.equals(index):
+        return series
+    if not (series.index.is_unique and index.isin(series.index).all()):
+        raise InputError(
+            "The Series' index does not name these rows. To go by position, pass its .to_numpy()."
+        )
+    return series.loc[index]

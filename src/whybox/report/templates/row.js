@@ -1,7 +1,7 @@
 // One row, in brief and in full. Users' text only ever enters the page as text nodes.
 
 const SUMMARY_STEPS = 3;
-const FIRST_STEPS = 20;
+const FIRST_STEPS = 40;
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
@@ -102,7 +102,7 @@ function detail(found) {
 
 function brief(found) {
   const factors = found.features.slice(0, SUMMARY_STEPS).filter(({ effect }) => effect).map(({ at, effect }) => (
-    element("span", "factor", factor(found, at), " ", element("b", side(effect), effectText(effect)))
+    element("span", "factor", factor(found, at), ": ", element("b", side(effect), effectText(effect)))
   ));
   const label = directory.labels.length > 1 ? element("div", "aside", "class ", own(found.label)) : [];
   return element(
