@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,10 +22,17 @@ def e(monkeypatch):
 
 
 @pytest.mark.parametrize("chunk", [333, 1000, 2500])
-def test_chunks_change_nothing(e, chunk):
-    whole, parts = Digest.of(e), Digest()
+@pytest.mark.parametrize("rows", [None, [3, 4999]])
+@pytest.mark.parametrize("apart", [False, True])
+def test_chunks_change_nothing(e, chunk, rows, apart):
+    whole, parts = Digest.of(e, rows), Digest(rows)
     for start in range(0, len(e), chunk):
-        parts.add(e[start : start + chunk])
+        if apart:
+            own = Digest(rows, start)
+            own.add(e[start : start + chunk])
+            parts.merge(pickle.loads(pickle.dumps(own)))
+        else:
+            parts.add(e[start : start + chunk])
     pd.testing.assert_series_equal(parts.importance(), e.importance())
     pd.testing.assert_frame_equal(parts.shown().data, whole.shown().data)
     pd.testing.assert_frame_equal(parts.typical.data, whole.typical.data)

@@ -28,6 +28,7 @@ class Digest:
     Args:
         rows: The ids of the rows for the page. By default it holds all of up to 100,000 rows, and
             a selection of more.
+        start: The position of its first row, if a `merge` will put other rows before it.
 
     Examples:
         >>> import whybox as wb
@@ -38,11 +39,11 @@ class Digest:
         {'x0': 4.0}
     """
 
-    def __init__(self, rows: Iterable[Any] | None = None) -> None:
+    def __init__(self, rows: Iterable[Any] | None = None, start: int = 0) -> None:
         if isinstance(rows, str) or not isinstance(rows, Iterable | None):
             raise InputError(f"rows={rows!r} cannot be used. Give a list of ids.")
         self.named = None if rows is None else set(row_ids(rows))
-        self.rows = 0
+        self.start, self.rows = start, 0
         self.doubts: Counter[str] = Counter()
         self.targets: set[Any] = set()  # the classes explained
         self.all_classes = False
@@ -73,8 +74,24 @@ class Digest:
         for name, figures in e.row_diagnostics.items():
             self._sums[f"size of {name}"] += np.abs(figures).sum()
         self.doubts.update(e.doubts[~e.reliable])
-        self._keep(one_class(replace(e, interactions=None)))
-        self.rows += len(e)
+        e = one_class(replace(e, interactions=None))
+        self.targets.update([] if e.targets is None else pd.unique(e.targets))
+        parts = [e] if self.named is None else []
+        if self.named and (found := pd.Index(row_ids(e.index)).isin(self.named)).any():
+            parts = [e[found]]
+        positions = self.start + self.rows + np.arange(len(e))
+        chosen = _selection(e, positions)
+        self._keep(len(e), parts, e[chosen], positions[chosen])
+
+    def merge(self, later: "Digest") -> None:
+        """Add the rows of a digest that starts where this one ends."""
+        if later.rows:
+            self.all_classes = later.all_classes
+            self.doubts += later.doubts
+            self.targets |= later.targets
+            for name, total in later._sums.items():
+                self._sums[name] = self._sums[name] + total
+            self._keep(later.rows, later._parts, later.sample, later._positions)
 
     @property
     def sample(self) -> Explanation:
@@ -151,18 +168,13 @@ class Digest:
         """The mean absolute value of one of the `row_diagnostics`."""
         return self._sums[f"size of {diagnostic}"] / self.rows
 
-    def _keep(self, e: Explanation) -> None:
-        if e.targets is not None:
-            self.targets.update(pd.unique(e.targets))
-        if self.named is None and self.rows + len(e) <= most_rows(e):
-            self._parts.append(e)
-        elif self.named is None:
+    def _keep(self, rows: int, parts: list[Explanation], e: Explanation, positions: Ints) -> None:
+        """Of some more `rows`, the `parts` for the page, and a sample `e` at these `positions`."""
+        self.rows += rows
+        self._parts += parts
+        if self.named is None and self.start + self.rows > most_rows(e):
             self._parts.clear()
-        elif self.named and (found := pd.Index(row_ids(e.index)).isin(self.named)).any():
-            self._parts.append(e[found])
-        positions = self.rows + np.arange(len(e))
-        chosen = _selection(e, positions)
-        e, positions = e[chosen], np.append(self._positions, positions[chosen])
+        positions = np.append(self._positions, positions)
         if self._sample is not None:
             e = _stacked([self._sample, e])
         chosen = _selection(e, positions)
