@@ -41,6 +41,7 @@ class Parsed:
     tolerance: float = FLOAT64_TOLERANCE
     # (n_features, inputs), where the encoder derives columns of its own; else they are the inputs.
     sources: Sources | None = None
+    credited: Sources | None = None  # as in `Trees`
 
     def form(self, scale: str, name: str) -> Form:
         if scale not in self.links:
@@ -50,7 +51,8 @@ class Parsed:
             )
         ensemble, used = _ensemble(self)
         sources = one_each(used, self.n_features) if self.sources is None else self.sources[used]
-        trees = Trees(ensemble, sources, (Block(self.encoder, used),), self.n_features)
+        credited = None if self.credited is None else self.credited[used]
+        trees = Trees(ensemble, sources, (Block(self.encoder, used),), self.n_features, credited)
         return Form(trees, None, self.links[scale], self.tolerance)
 
 

@@ -51,6 +51,8 @@ class Trees:
     sources: Sources  # (features, players)
     blocks: tuple[Block, ...]
     input_width: int  # the most columns that a row has on its way: for sizing batches
+    # Like `sources`: who shares a feature's value without a background, by the library's rule.
+    credited: Sources | None = None
 
     @cached_property
     def player(self) -> Ints:
@@ -71,7 +73,9 @@ class Trees:
 
     def after(self, steps: tuple[Any, ...], sources: Sources) -> "Trees":
         blocks = tuple(replace(block, steps=(*steps, *block.steps)) for block in self.blocks)
-        return replace(self, sources=self.sources @ sources, blocks=blocks)
+        is_kept = self.credited is not None and (sole(sources) >= 0).all()
+        credited = self.credited @ sources if is_kept else None
+        return replace(self, sources=self.sources @ sources, blocks=blocks, credited=credited)
 
     def mapped(self, matrix: Floats, shift: Floats | float = 0.0) -> "Trees":
         """The trees of `margins @ matrix + shift`, with leaves no wider than they must be."""
@@ -95,7 +99,12 @@ class Trees:
 
 def joined(parts: Sequence[Trees], offsets: Sequence[int], margins: int) -> Trees:
     """One ensemble, in which each part adds to the margins from its offset on."""
-    blocks, features, sources = _shared_columns(parts)
+    blocks, features, examples = _shared_columns(parts)
+    sources, credited = stacked([part.sources for part in parts])[examples], None
+    if all(part.credited is not None or (part.player >= 0).all() for part in parts):
+        credited = stacked([p.sources if p.credited is None else p.credited for p in parts])[
+            examples
+        ]
     each = [part.ensemble for part in parts]
     width = max(trees.value.shape[1] for trees in each)
     nodes = np.cumsum([0, *(len(trees.left) for trees in each)])
@@ -129,12 +138,17 @@ def joined(parts: Sequence[Trees], offsets: Sequence[int], margins: int) -> Tree
         n_features=sources.shape[0],
     )
     return Trees(
-        ensemble, sources, blocks, max(len(sole(sources)), *(p.input_width for p in parts))
+        ensemble,
+        sources,
+        blocks,
+        max(len(sole(sources)), *(p.input_width for p in parts)),
+        credited,
     )
 
 
-def _shared_columns(parts: Sequence[Trees]) -> tuple[tuple[Block, ...], list[Ints], Sources]:
-    """Members that derive their columns alike, as folds do, share them. Also each part's places."""
+def _shared_columns(parts: Sequence[Trees]) -> tuple[tuple[Block, ...], list[Ints], Ints]:
+    """Members that derive their columns alike, as folds do, share them. Also each part's places,
+    and for each shared column one of the parts' columns that it stands for."""
     alike: dict[Any, Block] = {}
     labels = []
     for block in (block for part in parts for block in part.blocks):
@@ -143,5 +157,4 @@ def _shared_columns(parts: Sequence[Trees]) -> tuple[tuple[Block, ...], list[Int
         labels.append(list(alike).index(key) << 32 | block.used.astype(np.int64))
     _, examples, places = np.unique(np.concatenate(labels), return_index=True, return_inverse=True)
     ends = np.cumsum([part.ensemble.n_features for part in parts])
-    sources = stacked([part.sources for part in parts])[examples]
-    return tuple(alike.values()), np.split(places, ends[:-1]), sources
+    return tuple(alike.values()), np.split(places, ends[:-1]), examples

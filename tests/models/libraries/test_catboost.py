@@ -6,13 +6,14 @@ import pytest
 
 import whybox as wb
 from tests.models.libraries.checks import (
-    assert_black_box,
     assert_exact,
     assert_refused,
     categorical,
     labels,
     numeric,
 )
+from whybox.core.table import Table
+from whybox.models.libraries.catboost import read
 
 catboost = pytest.importorskip("catboost")
 SMALL = {"iterations": 6, "depth": 4, "learning_rate": 0.5, "thread_count": 1}
@@ -111,7 +112,47 @@ def test_one_hot_categories(policy):
     np.testing.assert_array_equal(copied(X).values, e.values)
 
 
-def test_category_statistics_make_a_black_box():
-    X, y = categorical()
-    model = regressor(cat_features=["town", "shop"]).fit(X, y)
-    assert_black_box(model, model.predict, X, "target statistics")
+def with_statistics(policy="SymmetricTree", classes=0, **options):
+    """A model on categories of text, of integers and of two levels, and rows with new levels."""
+    X, y = categorical(rows=1500)
+    X = X.assign(town=X["town"].astype(object), shop=X["shop"].astype(int), big=X["size"] > 0)
+    X["age"] = X["age"].mask(X.index % 9 == 0)
+    y = y + X["big"] * np.sin(X["shop"]) + 2 * X["age"].isna() * (X["town"] == "Riga")
+    kind = catboost.CatBoostClassifier if classes else catboost.CatBoostRegressor
+    options = SMALL | QUIET | {"iterations": 30, "boosting_type": "Plain"} | options
+    model = kind(cat_features=["town", "shop", "big"], grow_policy=policy, **options)
+    model.fit(X, labels(y, classes) if classes else y)
+    X.loc[[0, 7], "town"], X.loc[[1, 8], "shop"] = "Zürich", -4
+    return model, X[:300]
+
+
+KINDS = ["Borders:TargetBorderCount=3", "Buckets:Prior=0.3", "BinarizedTargetMeanValue", "Counter"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"nan_mode": "Max", "classes": 2},
+        {"classes": 3},
+        {"policy": "Lossguide"},
+        *({"simple_ctr": kind, "combinations_ctr": kind} for kind in KINDS),
+        {
+            "simple_ctr": "Buckets:Prior=0.5",
+            "per_feature_ctr": ["1:Borders:TargetBorderCount=2:Prior=1"],
+        },
+    ],
+    ids=str,
+)
+def test_statistics_of_categories_give_the_models_scores(options):
+    model, X = with_statistics(**options)
+    form = read(model, "margin", X)
+    scores = raw(model)(X).reshape(len(X), -1)
+    np.testing.assert_allclose(form.margins(X), scores, atol=1e-12)
+    np.testing.assert_array_equal(form.trees.encode_table(Table.of(X)), form.trees.encode(X))
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_statistics_of_one_column_are_exact(policy):
+    model, X = with_statistics(policy, max_ctr_complexity=1)
+    assert_exact(model, model.predict, X)
