@@ -49,19 +49,22 @@ def test_every_row_is_found_by_its_id_and_by_any_value(show, monkeypatch):
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.integers(0, 500, (3000, 45)), np.arange(3000)[::-1]).add_prefix("x")
     data["ratio"], data["note"] = rng.random(3000), "a\nb\x1e\x1f"
-    e = explanation(rng.normal(size=data.shape) * np.arange(47, 0, -1), data)
+    data["pay"] = np.arange(3000) * 100
+    e = explanation(rng.normal(size=data.shape) * np.arange(48, 0, -1), data)
     page = settled(show(e))
     page.fill("#search", "12")
     assert labels(page)[0] == "12" and page.locator("tr.detail").count() == 1
     page.click(".detail summary")
     page.wait_for_selector("details .waterfall")
     values = e.values[e.index.get_loc(12)]
-    shown = [float(text) for text in waterfall(page)[-48:-1]]
+    shown = [float(text) for text in waterfall(page)[-49:-1]]
     np.testing.assert_allclose(shown, values[np.argsort(-np.abs(values))], rtol=0.02)
     page.fill("#search", "X24=48.0")
     assert labels(page) == [str(label) for label in data.index[data["x24"] == 48]]
     page.fill("#search", repr(float(data["ratio"][5])))
     assert labels(page) == ["5"]
+    page.fill("#search", "pay = 12,500")
+    assert labels(page) == ["2874"]
 
 
 def test_a_rows_waterfall(show):
@@ -98,7 +101,7 @@ def test_for_and_against_the_chance_the_file_and_the_date(show):
 def test_a_flagged_row_shows_the_deciding_figure_and_the_remedy(show):
     e = explanation(
         [[1.0], [2]],
-        doubts=np.array(["Too rough. Raise the budget.", ""], object),
+        doubts=np.array(["Too rough. Raise the budget.", "Outside the log"], object),
         row_diagnostics={"residual": np.zeros(2), "estimated_error": np.array([0.42, 0.1])},
         diagnostics={"tolerance": 0.3},
     )
@@ -106,6 +109,7 @@ def test_a_flagged_row_shows_the_deciding_figure_and_the_remedy(show):
         "Not reliable: Too rough. Raise the budget. The estimated error of this row's effects is "
         "42% of their size; the limit is 30%."
     )
+    assert settled(show(e[1])).text_content(".detail .verdict") == "Not reliable: Outside the log."
 
 
 def test_back_reloading_and_the_keyboard(show):

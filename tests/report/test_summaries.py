@@ -90,7 +90,7 @@ def test_a_pandas_mask_goes_by_its_index(dtype):
     e = explanation([[1], [2], [3]], pd.DataFrame({"x": [1, 2, 3]}, index=["a", "b", "c"]))
     mask = pd.Series({"z": True, "c": True, "b": False, "a": False}, dtype=dtype)
     assert e[mask].values.tolist() == [[3]] and list(e[mask].index) == ["c"]
-    assert len(e[[]]) == 0 and [len(row) for row in e] == [1, 1, 1]
+    assert e[[]].to_frame().empty and [len(row) for row in e] == [1, 1, 1]
     for rows, words in [(mask.reset_index(drop=True), "to_numpy"), ("a", "isin"), ((0, 1), "isin")]:
         with pytest.raises(wb.InputError, match=words):
             e[rows]

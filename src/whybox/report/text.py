@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
+from itertools import zip_longest
 from math import floor, log10
 from typing import Any
 
@@ -88,15 +89,10 @@ def shorten_apart(texts: Iterable[object], most: int) -> list[str]:
     for place in (place for place, text in enumerate(short) if counts[text] > 1):
         text, edge = whole[place], most // 4
         twins = {other for other, cut in zip(whole, short, strict=True) if cut == short[place]}
-        shared = max((_shared(text, twin) for twin in twins - {text}), default=0)
+        agreements = ([a == b for a, b in zip_longest(text, twin)] for twin in twins - {text})
+        shared = max((letters.index(False) for letters in agreements), default=0)
         if shared:
             start = max(shared - edge, edge)
             apart[place] = shorten(f"{text[:edge]}…{text[start : start + 3 * edge - 2]}…", most)
     counts = Counter(apart)
     return [text if counts[text] == 1 else f"{text} #{i + 1}" for i, text in enumerate(apart)]
-
-
-def _shared(first: str, second: str) -> int:
-    """How many characters both begin with."""
-    pairs = list(zip(first, second, strict=False))
-    return next((place for place, (a, b) in enumerate(pairs) if a != b), len(pairs))

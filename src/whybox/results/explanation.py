@@ -168,7 +168,8 @@ class Explanation:
         columns = pd.Index(self.feature_names)
         if self.values.ndim == 3:
             columns = pd.MultiIndex.from_product([columns, self.targets])
-        return pd.DataFrame(self.values.reshape(len(self), -1), self.index, columns, copy=True)
+        values = self.values.reshape(len(self), len(columns))
+        return pd.DataFrame(values, self.index, columns, copy=True)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one Parquet file that `whybox.load` reads back.

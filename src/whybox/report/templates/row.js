@@ -77,10 +77,10 @@ function waterfall(found, most) {
   }));
 }
 
-// The figure that decides the flag, beside its limit.
+// The figure that decides the flag, beside its limit. A row flagged for another cause shows only that.
 function verdict({ doubt, figures: { estimated_error: error } }) {
   const words = doubt ? [`Not reliable: ${doubt.replace(/\.?$/, ".")}`] : [];
-  if (error) {
+  if (error && !(doubt && error < layout.tolerance)) {
     const limit = layout.tolerance ? `; the limit is ${percent(layout.tolerance)}` : "";
     const size = isFinite(error) ? `${percent(error)} of their size` : "unbounded";
     words.push(`The estimated error of this row's effects is ${size}${limit}.`);

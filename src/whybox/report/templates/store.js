@@ -38,9 +38,9 @@ async function read(row) {
   };
 }
 
-// A number as the cells hold it, so that 48.0 and all the digits of 0.1234567 are found.
+// A number as the cells hold it, so that 48.0, 12,500 and all the digits of 0.1234567 are found.
 function asStored(text) {
-  const value = Number(text);
+  const value = Number(text.replace(/,(?=\d{3}\b)/g, ""));
   if (!text || !isFinite(value) || Math.abs(value) >= 1e15) return text;
   if (value && Math.abs(value) < 1e-4) return Number(value.toPrecision(6)).toExponential().replace(/-(\d)$/, "-0$1");
   return String(Math.abs(value) >= 1e5 ? Math.round(value) : Number(value.toPrecision(6)));
