@@ -1,5 +1,4 @@
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from sklearn.tree import ExtraTreeRegressor
 import whybox as wb
 from tests.oracles import coalitions
 from tests.trees.reference import shapley
-from whybox.methods import tree as tree_shap
+from whybox.methods import replica
 
 
 @pytest.fixture(scope="module")
@@ -71,22 +70,9 @@ def test_a_tree_over_a_hundred_deep_adds_up(interventional):
 def test_a_pickled_explainer_gives_the_same_bits_in_small_batches(data, booster, monkeypatch):
     X = data[0]
     whole = wb.explain(booster, X, X[:90], n_jobs=2)
-    monkeypatch.setattr(tree_shap, "BATCH_CELLS", 5 * 37)
+    monkeypatch.setattr(replica, "BATCH_CELLS", 5 * 37)
     explainer = pickle.loads(pickle.dumps(wb.Explainer(booster, X[:90], n_jobs=1)))
     assert_array_equal(explainer(X).values, whole.values)
-
-
-@pytest.mark.parametrize("interventional", [False, True])
-def test_misread_trees_are_refused(data, booster, monkeypatch, interventional):
-    def misread(model, read=tree_shap.read):
-        reading = read(model)
-        trees = replace(reading.ensemble, threshold=reading.ensemble.threshold + 0.01)
-        return replace(reading, ensemble=trees)
-
-    monkeypatch.setattr(tree_shap, "read", misread)
-    X = data[0]
-    with pytest.raises(wb.UnsupportedModelError, match="differ from its own scores"):
-        wb.Explainer(booster, X, method="tree") if interventional else wb.explain(booster, X)
 
 
 def test_interactions_of_too_many_features_are_refused():

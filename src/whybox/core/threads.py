@@ -1,8 +1,15 @@
 """Threads for `nogil` kernels. A plain pool is safe with fork and with the caller's own threads."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from itertools import pairwise
+from threading import Event
+
+
+def check_stop(stop: Event | None) -> None:
+    """Give up if the caller has. Ctrl-C reaches only the main thread, which tells the others."""
+    if stop is not None and stop.is_set():
+        raise CancelledError
 
 
 def run_in_parts(

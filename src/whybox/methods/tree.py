@@ -6,17 +6,25 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from whybox.core.arrays import Floats
 from whybox.core.errors import InputError, UnsupportedModelError
-from whybox.methods.protocol import SHAPLEY_MEANING, SHAPLEY_POWER, Attribution, Batch, Problem
-from whybox.models.readers import Reading, read
+from whybox.methods.protocol import (
+    SHAPLEY_MEANING,
+    SHAPLEY_POWER,
+    Attribution,
+    Problem,
+    Scored,
+    Unscored,
+)
+from whybox.models.additive import TermGame
+from whybox.models.form import Form
+from whybox.models.reading import read
+from whybox.models.trees import Trees
 from whybox.results.record import Declaration
 
 if TYPE_CHECKING:
+    from whybox.methods.replica import Replica
     from whybox.trees.game import TreeGame
 
-THREAD_ROWS = 30_000
-BATCH_CELLS = 2**23
 MOST_INTERACTION_FEATURES = 2_000
 
 
@@ -30,6 +38,10 @@ class TreeShap:
 
     Args:
         interactions: Also split each value into a main effect and half of each pair's effect.
+
+    Examples:
+        >>> TreeShap(interactions=True).name
+        'tree'
     """
 
     name: ClassVar[str] = "tree"
@@ -47,61 +59,79 @@ class TreeShap:
     interactions: bool = False
 
     def fit(self, problem: Problem) -> "FittedTrees":
-        reading, n_players = read(problem.model), len(problem.players)
-        if self.interactions and n_players > MOST_INTERACTION_FEATURES:
+        form = read(problem.model, problem.background, problem.players)
+        trees, n_players = self._trees(form, problem), len(problem.players)
+        terms, reference = None, (problem.background, problem.weights, problem.players)
+        if form.terms:
+            terms = TermGame.of(form.terms, problem.model, *reference)
+        # numba is slow to import, and a refusal needs none.
+        from whybox.methods.replica import BATCH_CELLS, Replica
+        from whybox.trees.game import BLOCK_ROWS, TreeGame
+
+        replica = Replica(form, problem)
+        background = replica.background(problem).matrix if problem.has_background else None
+        game = TreeGame(
+            trees.ensemble, trees.player, n_players, background, weights=problem.weights
+        )
+        cells = max(replica.width, n_players ** (1 + self.interactions))
+        rows = max(1, min(BLOCK_ROWS, BATCH_CELLS // cells))
+        return FittedTrees(replica, game, terms, self.interactions, rows)
+
+    def _trees(self, form: Form, problem: Problem) -> Trees:
+        """The form's trees, or a refusal if its values cannot be exact."""
+        name, trees, has_background = (
+            type(problem.model.final).__name__,
+            form.trees,
+            problem.has_background,
+        )
+        if trees is None:
+            raise _inexact(f"This {name} has no trees")
+        if form.link is not None:
+            raise _inexact(f"The trees of this {name} do not add up to its {problem.model.output}")
+        if (trees.player < 0).any():
+            raise _inexact(f"The trees of this {name} split on columns that join several features")
+        if form.terms and not has_background:
+            raise _inexact(f"This {name} has additive parts, which need a background")
+        if self.interactions and form.terms and any(form.terms.joint):
+            raise _inexact(f"Some terms of this {name} join several features")
+        if self.interactions and form.n_inputs > MOST_INTERACTION_FEATURES:
             raise InputError(
                 f"Interactions are limited to {MOST_INTERACTION_FEATURES:,} features, and there "
-                f"are {n_players:,}. Join some with groups=."
+                f"are {form.n_inputs:,}. Join some with groups=."
             )
-        from whybox.trees.game import TreeGame  # numba is slow to import, and a refusal needs none
-
-        cells = max(reading.input_width, n_players**2 if self.interactions else 0)
-        rows = max(1, min(THREAD_ROWS, BATCH_CELLS // cells))
-        background, scores = None, None
-        if problem.has_background:
-            background = _encode_background(problem, reading)
-            scores = problem.score(problem.background.matrix)
-        players = problem.players.of_column[reading.sources]
-        game = TreeGame(
-            reading.ensemble, players, n_players, background, problem.n_jobs, problem.weights
-        )
-        fitted = FittedTrees(reading, game, self.interactions, rows * problem.n_jobs)
-        if scores is not None:
-            fitted.check(game.base_values, problem.mean(scores))
-        return fitted
+        return trees
 
 
-def _encode_background(problem: Problem, reading: Reading) -> Floats:
-    """In batches, since a pipeline may make the rows far wider than the trees need them."""
-    table, step = problem.background, max(1, BATCH_CELLS // reading.input_width)
-    batches = (table[start : start + step].native() for start in range(0, len(table), step))
-    return np.concatenate([reading.encode(problem.model.transform(rows)) for rows in batches])
+def _inexact(cause: str) -> UnsupportedModelError:
+    return UnsupportedModelError(
+        f"{cause}, so exact tree values are not possible. With a background and without "
+        "interactions, method='auto' takes any model."
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class FittedTrees:
-    reading: Reading
+    replica: "Replica"
     game: "TreeGame"
+    terms: TermGame | None
     has_interactions: bool
     batch_rows: int
     exact: bool = True
     diagnostics: Mapping[str, float] = field(default_factory=dict)
 
-    def explain(self, batch: Batch) -> Attribution:
-        matrix = self.reading.encode(batch.inputs)
+    def explain_unscored(self, batch: Unscored) -> Scored:
+        rows, predictions, targets = self.replica.score(batch)
         if self.has_interactions:
-            values, pairs = self.game.with_interactions(matrix, batch.targets)
+            values, pairs = self.game.with_interactions(rows.matrix, targets, batch.stop)
         else:
-            values, pairs = self.game.values(matrix, batch.targets), None
-        base_values = self.game.base_values[batch.targets]
-        self.check(base_values + values.sum(axis=1), batch.predictions)
-        return Attribution(values, base_values, interactions=pairs)
-
-    def check(self, ours: Floats, models: Floats) -> None:
-        """Refuse to explain trees that do not give the model's own scores."""
-        gap = np.abs(ours - models).max()
-        if not gap <= self.reading.tolerance * self.game.scale:
-            raise UnsupportedModelError(
-                f"The trees read from the model differ from its own scores by {gap:.3g}, so they "
-                "are not all that it computes. Use method='kernel' to explain it as a black box."
+            values, pairs = self.game.values(rows.matrix, targets, batch.stop), None
+        base_values = self.game.base_values[targets]
+        if self.terms is not None:
+            own = np.take_along_axis(
+                self.terms.values(batch.rows, batch.inputs), targets[:, None], 2
             )
+            values, base_values = values + own, base_values + self.terms.base_values[targets]
+            if pairs is not None:
+                each = np.arange(own.shape[1])
+                pairs[:, each, each] += own
+        return Scored(Attribution(values, base_values, interactions=pairs), predictions, targets)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
+from threading import Event
 
 import numpy as np
 
@@ -70,17 +71,19 @@ class TreeGame:
             whole = Background(np.array(background.T, float, order="C"), weights, weights.sum())
             self._plan = list(planner.interventional(whole))
 
-    def values(self, matrix: Floats, columns: Ints) -> Floats:
+    def values(self, matrix: Floats, columns: Ints, stop: Event | None = None) -> Floats:
         """(rows, players, targets), where `columns`, (rows, targets), picks each row's outputs."""
         values = np.empty((len(matrix), self._n_players, columns.shape[1]))
 
         def keep(rows: Ints, targets: Ints, totals: Floats) -> None:
             values[rows, :, targets] = totals.T
 
-        self._solve(matrix, columns, None, keep)
+        self._solve(matrix, columns, None, keep, stop)
         return values
 
-    def with_interactions(self, matrix: Floats, columns: Ints) -> tuple[Floats, Floats]:
+    def with_interactions(
+        self, matrix: Floats, columns: Ints, stop: Event | None = None
+    ) -> tuple[Floats, Floats]:
         """The `values`, and the (rows, players, players, targets) interactions that sum to them.
 
         Each side has half of a pair's Shapley interaction index. The diagonal has the rest of the
@@ -104,7 +107,7 @@ class TreeGame:
                 part = slice(start, start + 64)
                 interactions[rows[part], :, :, targets[part]] = totals[:, part].T[:, pairs]
 
-        self._solve(matrix, columns, pairs, keep)
+        self._solve(matrix, columns, pairs, keep, stop)
         return values, interactions
 
     def _solve(
@@ -113,27 +116,32 @@ class TreeGame:
         columns: Ints,
         pairs: Ints | None,
         keep: Callable[[Ints, Ints, Floats], None],
+        stop: Event | None,
     ) -> None:
         """Give `keep` the totals of each block of (row, target) cells that want one output."""
         self._ensemble.check_matrix(matrix)
         n_terms = self._n_players if pairs is None else pairs.max() + 1
         most_rows = min(BLOCK_ROWS, max(16, BLOCK_CELLS // max(n_terms, matrix.shape[1])))
 
-        def solve_part(start: int, stop: int) -> None:
-            for output in np.unique(columns[start:stop]):
-                rows, targets = np.nonzero(columns[start:stop] == output)
+        def solve_part(start: int, end: int) -> None:
+            for output in np.unique(columns[start:end]):
+                rows, targets = np.nonzero(columns[start:end] == output)
                 for block in _even_blocks(len(rows), most_rows):
                     chosen = start + rows[block]
                     totals = np.zeros((n_terms, len(chosen)))
-                    self._add(np.array(matrix[chosen].T, float, order="C"), output, pairs, totals)
+                    self._add(
+                        np.array(matrix[chosen].T, float, order="C"), output, pairs, totals, stop
+                    )
                     keep(chosen, targets[block], totals)
 
         run_in_parts(solve_part, len(matrix), self._n_jobs, least=64)
 
-    def _add(self, columns: Floats, output: int, pairs: Ints | None, totals: Floats) -> None:
+    def _add(
+        self, columns: Floats, output: int, pairs: Ints | None, totals: Floats, stop: Event | None
+    ) -> None:
         for first, algorithm in self._plan:
             if 0 <= output - first < len(self._leaf_values):
-                algorithm.add(Sums(columns, self._leaf_values[output - first], totals), pairs)
+                algorithm.add(Sums(columns, self._leaf_values[output - first], totals), pairs, stop)
 
 
 class _Planner:

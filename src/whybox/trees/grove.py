@@ -1,5 +1,6 @@
 """What the algorithms share: the trees that they are given, and the form of their results."""
 
+from threading import Event
 from typing import NamedTuple, Protocol
 
 from whybox.core.arrays import Floats, Ints
@@ -33,5 +34,5 @@ class Sums(NamedTuple):
 
 
 class Algorithm(Protocol):
-    def add(self, sums: Sums, pairs: Ints | None) -> None:
+    def add(self, sums: Sums, pairs: Ints | None, stop: Event | None) -> None:
         """Add a grove's share to the totals. `pairs` is (players, players): each pair's term."""

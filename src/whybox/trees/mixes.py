@@ -6,6 +6,7 @@ is rows × background, but hardly any two rows would share a key in such a tree.
 """
 
 from dataclasses import dataclass
+from threading import Event
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ class Mixes:
     grove: Grove
     background: Background
 
-    def add(self, sums: Sums, pairs: Ints | None) -> None:
+    def add(self, sums: Sums, pairs: Ints | None, stop: Event | None) -> None:
         settled, waiting = np.empty((2, self.grove.slots), np.int64)
         weights = scaled_weights(self.grove.slots) / (SCALE * self.background.whole)
         mix = Mix(weights, np.full(len(sums.totals), OPEN), settled, waiting)

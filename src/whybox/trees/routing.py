@@ -8,6 +8,7 @@ from whybox.core.arrays import Floats, Ints
 from whybox.trees.compiled import kernel, routine
 from whybox.trees.flat import FlatTrees
 from whybox.trees.layout import Nodes, lay_out
+from whybox.trees.vectors import bits
 
 BLOCK = 64  # rows
 Splits = tuple[Nodes, Ints, Ints]  # the nodes, their categories, and each node's two steps
@@ -22,6 +23,15 @@ def goes_left(split: Any, categories: Ints, x: float) -> bool:
         middle = low + (high - low) // 2
         left |= categories[middle] == x
         low, high = (middle + 1, high) if categories[middle] < x else (low, middle)
+    return left
+
+
+@routine
+def left_lanes(split: Any, categories: Ints, x: Any) -> int:
+    """For a vector of values: a bit for each that goes left."""
+    left = bits(x <= split.threshold) | (~bits(x == x) if split.missing_left else 0)
+    for at in range(split.first_category, split.end_category):
+        left |= bits(x == categories[at])
     return left
 
 

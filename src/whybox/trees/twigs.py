@@ -1,6 +1,7 @@
 """Either game, solved once for each distinct key in each twig and then handed out to the rows."""
 
 from dataclasses import dataclass
+from threading import Event
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +43,7 @@ class CoverTwigs:
 
     grove: Grove
 
-    def add(self, sums: Sums, pairs: Ints | None) -> None:
+    def add(self, sums: Sums, pairs: Ints | None, stop: Event | None) -> None:
         grove, rows = self.grove, sums.totals.shape[1]
         work = Keys.of(grove, rows), Table.of(grove, sums, pairs is not None)
         _add_twigs(grove, sums, pairs, work, Covers.of(grove.slots, rows), None)
@@ -56,7 +57,7 @@ class BackgroundTwigs:
     background: Background
     kept: Census | None  # if None, it is too large to keep, and is taken again for each block
 
-    def add(self, sums: Sums, pairs: Ints | None) -> None:
+    def add(self, sums: Sums, pairs: Ints | None, stop: Event | None) -> None:
         grove, rows = self.grove, sums.totals.shape[1]
         census = self.kept or Census.of(grove, self.background)
         work = Keys.of(grove, rows), Table.of(grove, sums, pairs is not None)

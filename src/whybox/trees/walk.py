@@ -14,6 +14,7 @@ splits the integrand is a polynomial, so quadrature is exact.
 """
 
 from dataclasses import dataclass
+from threading import Event
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ class Path(NamedTuple):
 class Walk:
     grove: Grove
 
-    def add(self, sums: Sums, pairs: Ints | None) -> None:
+    def add(self, sums: Sums, pairs: Ints | None, stop: Event | None) -> None:
         rule, levels = quadrature(self.grove.slots), self.grove.depth + 1
         block = (rule.shape[1], BLOCK)
         left, meets = np.ones((2, levels, BLOCK), np.int64)
