@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from whybox.evaluation.compare import compare
     from whybox.explaining.explainer import Explainer, explain
     from whybox.explaining.ground_truth import ground_truth
+    from whybox.methods.inside.method import InsideShap
     from whybox.methods.kernel.method import KernelShap
     from whybox.methods.lime.method import Lime
     from whybox.methods.lpi import Lpi
@@ -29,6 +30,7 @@ _HOMES = {
     "Declaration": "results.record",
     "Explainer": "explaining.explainer",
     "Explanation": "results.explanation",
+    "InsideShap": "methods.inside.method",
     "KernelShap": "methods.kernel.method",
     "Lime": "methods.lime.method",
     "Lpi": "methods.lpi",
@@ -51,6 +53,7 @@ __all__ = [
     "Explanation",
     "ExplanationStream",
     "InputError",
+    "InsideShap",
     "KernelShap",
     "Lime",
     "Lpi",

@@ -3,26 +3,29 @@
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from pkgutil import resolve_name
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from whybox.core.errors import InputError, listed
-from whybox.methods.protocol import Method
 from whybox.results.record import Declaration
 
-MethodName = Literal["auto", "additive", "tree", "kernel", "lime", "lpi", "mashap"]
+if TYPE_CHECKING:  # it imports NumPy, which the command's help does without
+    from whybox.methods.protocol import Method
+
+MethodName = Literal["auto", "additive", "tree", "inside", "kernel", "lime", "lpi", "mashap"]
 Settings = TypeVar("Settings", bound=type)
 
 # Imported on demand: a call should not wait for the libraries of methods that it does not use.
 METHODS: dict[str, str | type] = {
     "additive": "whybox.methods.additive:ClosedForm",
     "tree": "whybox.methods.tree:TreeShap",
+    "inside": "whybox.methods.inside.method:InsideShap",
     "kernel": "whybox.methods.kernel.method:KernelShap",
     "lime": "whybox.methods.lime.method:Lime",
     "lpi": "whybox.methods.lpi:Lpi",
     "mashap": "whybox.methods.mashap.method:Mashap",
 }
 # "auto" takes the first that can read the model.
-AUTO_FOR_MODELS = ("tree", "additive", "kernel")
+AUTO_FOR_MODELS = ("tree", "additive", "inside", "kernel")
 AUTO_FOR_LOGS = ("mashap",)
 
 
@@ -46,6 +49,8 @@ def register(settings: Settings) -> Settings:
         >>> wb.explain(lambda X: X[:, 0] ** 2, [[3.0]], [[1.0]], method="rough").values
         array([[8.]])
     """
+    from whybox.methods.protocol import Method
+
     method = settings()
     if not isinstance(method, Method):
         raise InputError(f"{settings.__name__} is no method. Give it name, declaration and fit.")
@@ -55,8 +60,10 @@ def register(settings: Settings) -> Settings:
     return settings
 
 
-def method_of(method: Any) -> Method | None:
+def method_of(method: Any) -> "Method | None":
     """The settings object for a name, or None for "auto"."""
+    from whybox.methods.protocol import Method
+
     if isinstance(method, str):
         if method == "auto":
             return None
@@ -75,7 +82,7 @@ def settings_class(name: str) -> Any:
     return resolve_name(home) if isinstance(home, str) else home
 
 
-def options_of(method: Method) -> dict[str, Any]:
+def options_of(method: "Method") -> dict[str, Any]:
     """A method's settings, as JSON can hold them."""
     names = [each.name for each in fields(method)] if is_dataclass(method) else vars(method)
     values = {name: getattr(method, name) for name in names}
