@@ -25,7 +25,7 @@ def rows_of(count, seed):
 @pytest.fixture(scope="module")
 def model():
     X = rows_of(600, 0)
-    y = X.a * X.b + (X.k == "w") + X.c
+    y = 3 * X.a + X.b * X.c + (X.k == "w")
     return LGBMRegressor(n_estimators=8, min_data_per_group=5, verbose=-1, n_jobs=1).fit(X, y)
 
 

@@ -56,12 +56,15 @@ class Replica:
 
     def encode(self, table: Table) -> Rows:
         trees, terms, count = self.form.trees, self.form.terms, len(table)
-        inputs = self.model.transform(table.native())
-        return Rows(
-            table,
-            trees.encode(inputs) if trees else np.empty((count, 0)),
-            terms.encode(inputs) if terms else np.empty((count, 0, self.margins)),
-        )
+        matrix = inputs = None
+        if trees and not self.model.steps:
+            matrix = trees.encode_table(table)
+        if matrix is None or terms:
+            inputs = self.model.transform(table.native())
+        if matrix is None:
+            matrix = trees.encode(inputs) if trees else np.empty((count, 0))
+        own = terms.encode(inputs) if terms else np.empty((count, 0, self.margins))
+        return Rows(table, matrix, own)
 
     def background(self, problem: Problem) -> Rows:
         """In batches, since a pipeline may make the rows far wider than the trees need them."""
@@ -87,7 +90,11 @@ class Replica:
         return rows, scores, targets
 
     def _checked(self, table: Table, scorer: Scorer, every: bool = False) -> tuple[Rows, Floats]:
-        rows, form = self.encode(table), self.form
+        try:
+            rows, form = self.encode(table), self.form
+        except (TypeError, ValueError):
+            _ask(scorer, table)  # the model refuses such cells too, and says why
+            raise
         margins: Any = form.trees.ensemble.predict(rows.matrix) if form.trees else 0.0
         if form.terms:
             margins = margins + rows.terms.sum(axis=1) + form.terms.base
@@ -135,7 +142,6 @@ class Replica:
         rng, nodes = np.random.default_rng(0), trees.ensemble
         full = table.matrix[rng.integers(len(table), size=LEVELS)]
         splits = rng.permutation(np.flatnonzero(nodes.left >= 0)[:: len(nodes.left) // 4096 + 1])
-        splits = splits[np.abs(nodes.threshold[splits]) < 1e30]
         players, holed = trees.player[nodes.feature[splits]], np.zeros(full.shape, bool)
         for place, column in enumerate(table.schema.columns):
             if isinstance(column, Categories) and column.levels:
@@ -154,7 +160,8 @@ class Replica:
 
 def _around(thresholds: Floats, dtype: Any) -> Floats:
     """`LEVELS` numbers of a type: some usual ones, then those on and beside thresholds."""
-    at = thresholds[np.abs(thresholds) < (2**31 - 1 if dtype.kind == "i" else 1e30)]
+    sizes = np.abs(thresholds)
+    at = thresholds[(sizes > 1e-30) & (sizes < (2**31 - 1 if dtype.kind == "i" else 1e30))]
     single = at.astype(np.float32)
     beside = [at + 1] if dtype.kind == "i" else [np.nextafter(x, np.inf) for x in (at, single)]
     return np.resize(np.append([0, -1, 1], np.transpose([at, *beside])), LEVELS).astype(dtype)
