@@ -127,10 +127,10 @@ def test_an_unnamed_background_takes_the_names_of_the_rows():
     ("model", "output", "method", "scale"),
     [
         (LogisticRegression(), "auto", "additive", "log_odds"),
-        (LogisticRegression(), "probability", "kernel", "probability"),
+        (LogisticRegression(), "probability", "inside", "probability"),
         (RandomForestClassifier(3), "auto", "tree", "probability"),
         (LGBMClassifier(n_estimators=3, verbose=-1), "auto", "tree", "log_odds"),
-        (LGBMClassifier(n_estimators=3, verbose=-1), "probability", "kernel", "probability"),
+        (LGBMClassifier(n_estimators=3, verbose=-1), "probability", "inside", "probability"),
         (make_pipeline(PCA(), RandomForestClassifier(3)), "auto", "kernel", "probability"),
         (CalibratedClassifierCV(LogisticRegression(), cv=2), "auto", "kernel", "probability"),
     ],

@@ -193,7 +193,7 @@ def test_other_models_are_refused(model, y):
 def test_auto_takes_the_closed_form_only_on_the_additive_scale():
     model = lm.LogisticRegression().fit(X, TWO)
     assert wb.explain(model, X[:2], X[:20]).method == "additive"
-    assert wb.explain(model, X[:2], X[:20], output="probability").method == "kernel"
+    assert wb.explain(model, X[:2], X[:20], output="probability").method == "inside"
 
 
 def test_every_background_row_counts_across_batches():

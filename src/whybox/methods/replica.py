@@ -28,7 +28,7 @@ class Rows(NamedTuple):
     table: Table
     matrix: Floats  # (rows, features) of the trees
     terms: Floats  # (rows, terms, margins)
-    margins: Any = None  # (rows, margins), once scored
+    margins: Any  # (rows, margins), if scored
 
 
 class Replica:
@@ -54,7 +54,7 @@ class Replica:
         self._probe(problem)
         self.first_rows = FIRST_ROWS
 
-    def encode(self, table: Table) -> Rows:
+    def encode(self, table: Table, scored: bool = False) -> Rows:
         trees, terms, count = self.form.trees, self.form.terms, len(table)
         matrix = inputs = None
         if trees and not self.model.steps:
@@ -64,7 +64,10 @@ class Replica:
         if matrix is None:
             matrix = trees.encode(inputs) if trees else np.empty((count, 0))
         own = terms.encode(inputs) if terms else np.empty((count, 0, self.margins))
-        return Rows(table, matrix, own)
+        margins = trees.ensemble.predict(matrix) if trees and scored else 0.0
+        if terms and scored:
+            margins = margins + own.sum(axis=1) + terms.base
+        return Rows(table, matrix, own, margins)
 
     def background(self, problem: Problem) -> Rows:
         """In batches, since a pipeline may make the rows far wider than the trees need them."""
@@ -91,14 +94,11 @@ class Replica:
 
     def _checked(self, table: Table, scorer: Scorer, every: bool = False) -> tuple[Rows, Floats]:
         try:
-            rows, form = self.encode(table), self.form
+            rows, form = self.encode(table, scored=True), self.form
         except (TypeError, ValueError):
             _ask(scorer, table)  # the model refuses such cells too, and says why
             raise
-        margins: Any = form.trees.ensemble.predict(rows.matrix) if form.trees else 0.0
-        if form.terms:
-            margins = margins + rows.terms.sum(axis=1) + form.terms.base
-        rows, scores = rows._replace(margins=margins), form.scores(margins)
+        scores = form.scores(rows.margins)
 
         chosen = (
             np.full(len(table), every) if np.isfinite(scores.sum()) else np.ones(len(table), bool)

@@ -79,7 +79,7 @@ def assert_black_box(model, predict, X, reason):
     """The tree method says why it refuses, and "auto" explains the deployed function."""
     assert_refused(model, X, reason)
     e = wb.explain(model, X[ROWS], X[BACKGROUND])
-    assert e.method == "kernel"
+    assert e.method == ("inside" if "add up" in reason else "kernel")
     np.testing.assert_allclose(
         e.values, enumerate_shapley(predict, X[ROWS], X[BACKGROUND])[0], atol=1e-6
     )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -36,7 +36,8 @@ class InsideShap:
 
     The game is `KernelShap`'s. Features join a background row in random orders, and one walk of the
     trees gives the score at every step. A row is reliable when its estimated error,
-    ‖std_errors‖ / ‖values‖, is at most the tolerance.
+    ‖std_errors‖ / ‖values‖, is at most the tolerance. With few features and a small background,
+    the values are exact.
 
     Args:
         orders: The most orders of the features for each row. Given alone, they are spent.
@@ -70,11 +71,12 @@ class InsideShap:
                 f"tolerance={tolerance!r} cannot be used. Give a share between 0 and 1, as in 0.02."
             )
 
-    def fit(self, problem: Problem) -> "FittedInside":
+    def fit(self, problem: Problem) -> Any:
         form = read(problem.model, problem.background, problem.players)
         # numba is slow to import, and a refusal needs none.
+        from whybox.methods.inside.exact import Enumeration
         from whybox.methods.inside.sampler import Sampler
-        from whybox.methods.inside.walker import mixing_players
+        from whybox.methods.inside.walker import mixing_players, playing_players
         from whybox.methods.replica import Replica
 
         if (mixing := mixing_players(form).sum()) > MOST_MIXING:
@@ -84,6 +86,8 @@ class InsideShap:
                 depth=2,
             )
         replica = Replica(form, problem)
+        if not self.orders and (exact := Enumeration.of(problem, replica, playing_players(form))):
+            return exact
         sampler = Sampler(problem, replica, replica.background(problem))
         tolerance = self.tolerance or TOLERANCE
         # The cost of a tolerance goes with its inverse square, and so does the cap.

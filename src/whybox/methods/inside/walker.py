@@ -27,7 +27,7 @@ class Walker:
     def __init__(self, replica: Replica, background: Rows, of_column: Ints) -> None:
         self.replica, self.background, self.of_column = replica, background, of_column
         form = replica.form
-        self.playing = np.flatnonzero(sum(part.sum(axis=0) for part in form_sources(form)))
+        self.playing = playing_players(form)
         players, self.margins = len(self.playing), form.n_margins
         self.mixing = np.flatnonzero(mixing_players(form)[self.playing])
         # How far one player can move each margin: in all, and through mixed columns.
@@ -137,6 +137,10 @@ class Walker:
 
 def form_sources(form: Form) -> list[Sources]:
     return [part.sources for part in (form.trees, form.terms) if part is not None]
+
+
+def playing_players(form: Form) -> Ints:
+    return np.flatnonzero(sum(part.sum(axis=0) for part in form_sources(form)))
 
 
 def mixing_players(form: Form) -> Bools:
