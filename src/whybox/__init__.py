@@ -8,7 +8,9 @@ from whybox.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from whybox.evaluation.audit import audit
+    from whybox.evaluation.claims import Claim
     from whybox.evaluation.compare import compare
+    from whybox.evaluation.results import Audit, Comparison
     from whybox.explaining.explainer import Explainer, explain
     from whybox.explaining.ground_truth import ground_truth
     from whybox.methods.inside.method import InsideShap
@@ -27,6 +29,9 @@ if TYPE_CHECKING:
 # Names load on first use, so that `import whybox` does not wait for pandas or numba.
 _HOMES = {
     "Attribution": "methods.protocol",
+    "Audit": "evaluation.results",
+    "Claim": "evaluation.claims",
+    "Comparison": "evaluation.results",
     "Declaration": "results.record",
     "Explainer": "explaining.explainer",
     "Explanation": "results.explanation",
@@ -48,6 +53,9 @@ _HOMES = {
 
 __all__ = [
     "Attribution",
+    "Audit",
+    "Claim",
+    "Comparison",
     "Declaration",
     "Explainer",
     "Explanation",

@@ -13,8 +13,8 @@ from sklearn.linear_model import Ridge
 
 import whybox as wb
 
-AUDIT = "audit rows.csv --model ridge.pkl --allow-pickle --id key --rows 20"
-COMPARE = "compare rows.csv --model model.txt --id key --rows 20"
+AUDIT = "audit rows.csv --model ridge.pkl --allow-pickle --id key --rows 20 --background rows.csv"
+COMPARE = "compare rows.csv --model model.txt --id key --rows 20 --background rows.csv"
 
 
 @pytest.fixture

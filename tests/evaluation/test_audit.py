@@ -6,7 +6,6 @@ import pytest
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -97,14 +96,14 @@ def test_broken_explainers_are_caught_and_a_right_one_passes(data):
     explainers["class"] = lambda model, rows, background: wb.explain(
         model.estimator, rows, background, target=0
     )
-    found = wb.audit(*data, explainers)
+    found = wb.audit(*data, explainers, n_rows=20)
     verdicts = found.verdicts
     assert list(found.models) == ["logistic", "naive_bayes", "trees"]
     assert verdicts["score"]["right"] == pytest.approx(1)
     assert verdicts["verdict"].tolist() == ["pass"] + ["fail"] * 7
     assert found.failing() == found.failing(1) == list(explainers)[1:]
     assert not found.passed
-    for name, words in {"flipped": "signs", "ten": "zero", "percent": "100 times"}.items():
+    for name, words in {"flipped": "reversed", "ten": "zero", "percent": "100 times"}.items():
         assert words in verdicts["reason"][name]
     undefined = found.summary.query("explainer == 'zeros' and measure == 'spearman_abs'")
     assert (undefined["undefined"] == len(found.rows)).all()
@@ -153,7 +152,9 @@ def test_polars_and_numpy_give_the_scores_of_pandas():
 
 
 def test_both_truths_are_shown_and_either_passes():
-    found = wb.audit(X, explainers={"wx": X * LINEAR.coef_, "centred": CENTRED}, models=LINEAR)
+    found = wb.audit(
+        X, explainers={"wx": X * LINEAR.coef_, "centred": CENTRED}, models=LINEAR, background=X
+    )
     assert found.checks["truth"].tolist() == ["mias", "centred"]
     assert found.passed
     means = found.summary.set_index(["explainer", "truth", "measure"])["mean"]
@@ -173,21 +174,24 @@ def test_precomputed_values_are_aligned_by_name_and_label():
         "whybox": wb.explain(LINEAR, X, X),
         "shap": shap.Explanation(CENTRED.to_numpy(), feature_names=list(X)),
     }
-    scores = wb.audit(backwards, explainers=explainers, models=LINEAR).scores
+    scores = wb.audit(backwards, explainers=explainers, models=LINEAR, background=X).scores
     errors = scores.query("truth == 'centred'").groupby("explainer")["relative_error"].max()
     assert (errors[list(explainers)] < 1e-8).all()
 
 
-def test_precomputed_multiclass_values_need_every_class():
+def test_the_class_of_multiclass_values_is_found():
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(*WINE)
     rows = WINE[0]
     every = {
         "all": wb.explain(model, rows, rows, target="all"),
         "own": wb.ground_truth(model, rows),
     }
-    assert not wb.audit(rows, explainers=every, models=model).failing(1)
-    with pytest.raises(wb.InputError, match="target='all'"):
-        wb.audit(rows, explainers={"one": wb.explain(model, rows, rows)}, models=model)
+    assert not wb.audit(rows, explainers=every, models=model, background=rows).failing(1)
+    one = {"predicted": wb.explain(model, rows, rows), "first": every["all"].values[..., 0]}
+    claims = wb.audit(rows, explainers=one, models=model, background=rows).verdicts
+    assert claims["verdict"].tolist() == ["pass", "pass"]
+    assert "predicted class, against a" in claims["claim"]["predicted"]
+    assert "of class 0" in claims["claim"]["first"]
 
 
 def test_features_that_a_model_ignores_do_not_fail_an_estimate():
@@ -208,11 +212,13 @@ def test_features_that_a_model_ignores_do_not_fail_an_estimate():
     assert scores["largest gap"].to_numpy() == pytest.approx(abs(noisy - truth).max(axis=1))
 
 
-def test_on_trees_only_features_that_act_alone_must_be_covered():
-    explainers = {"lpi": "lpi", "ten": lambda *arguments: ten_largest(exact(*arguments))}
-    checks = wb.audit(*CANCER, explainers, models="trees", n_rows=30).checks
-    assert checks["coverage"][0] == 1
-    assert checks["coverage"][1] < 0.5
+def test_one_feature_effects_are_held_to_their_own_claim():
+    def bare(model, rows, background):
+        return wb.explain(model, rows, background, method="lpi").values
+
+    explainers = {"lpi": "lpi", "claimed": bare, "unclaimed": bare}
+    found = wb.audit(*CANCER, explainers, models="trees", claims={"claimed": "effects"}, n_rows=30)
+    assert found.failing(1) == ["unclaimed"]
 
 
 def test_a_method_is_judged_only_on_models_that_it_reads():
@@ -240,7 +246,7 @@ def test_a_method_is_judged_only_on_models_that_it_reads():
         ({"explainers": [occlusion]}, "a name"),
         ({"explainers": ["shap"]}, "unknown"),
         ({"models": "svm"}, "unknown"),
-        ({"models": KNeighborsRegressor()}, "whybox.compare"),
+        ({"background": None}, "background=X"),
         ({"models": "linear", "y": None}, "no y"),
         ({"models": "linear", "y": Y[:9]}, "one label a row"),
         ({"models": "linear", "y": Y * 0}, "varies"),
@@ -250,5 +256,5 @@ def test_a_method_is_judged_only_on_models_that_it_reads():
 )
 def test_bad_input_gets_one_line(options, words):
     with pytest.raises(wb.WhyboxError, match=words) as caught:
-        wb.audit(X, **{"y": Y, "models": LINEAR, **options})
+        wb.audit(X, **{"y": Y, "models": LINEAR, "background": X, **options})
     assert "\n" not in str(caught.value)

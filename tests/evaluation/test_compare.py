@@ -23,7 +23,7 @@ def found():
         return rows * model.coef_ + rng.normal(0, 8, rows.shape)
 
     explainers = {"exact": "additive", "same": TRUTH, "noisy": noisy, "flipped": -TRUTH}
-    return wb.compare(MODEL, X, explainers, y=Y, n_rows=60, draws=20)
+    return wb.compare(MODEL, X, explainers, background=X, y=Y, n_rows=60, draws=20)
 
 
 def test_verdicts_follow_faithfulness(found):
@@ -31,7 +31,10 @@ def test_verdicts_follow_faithfulness(found):
     assert (
         verdicts["score"]["exact"] > verdicts["score"]["noisy"] > 0.5 > verdicts["score"]["flipped"]
     )
-    assert verdicts["verdict"][["exact", "flipped"]].tolist() == ["pass", "fail"]
+    assert verdicts["verdict"][["exact", "flipped"]].tolist() == [
+        "beats chance",
+        "does not beat chance",
+    ]
     assert found.failing(0.5) == ["flipped"]
     assert found.finding.count("the fewest significant losses: exact, same.") == 1
     assert set(found.ranking().ranks.index[:2]) == {"exact", "same"}
@@ -66,7 +69,7 @@ def test_a_function_is_handed_each_rows_class():
 
     every = wb.explain(model, rows, rows, target="all").values
     explainers = {"called": called, "method": "additive", "every": every}
-    found = wb.compare(model, rows, explainers, y=y, n_rows=20, hidings=["mask"])
+    found = wb.compare(model, rows, explainers, background=rows, y=y, n_rows=20, hidings=["mask"])
     assert found.agreement["mean"].to_numpy() == pytest.approx(1)
     assert found.output == "margin of each row's predicted class"
 
@@ -79,17 +82,19 @@ def test_text_columns_labels_and_the_negative_class():
     encode = make_column_transformer((OneHotEncoder(), ["job"]), remainder="passthrough")
     model = make_pipeline(encode, LogisticRegression()).fit(frame, y)
     explainers = {"no": "additive", "yes": wb.explain(model, frame, frame)}
-    found = wb.compare(model, frame, explainers, y=y, target="no", n_rows=30, draws=5)
+    found = wb.compare(
+        model, frame, explainers, background=frame, y=y, target="no", n_rows=30, draws=5
+    )
     assert found.failing() == ["yes"]
     assert found.summary["undefined"].sum() == 0
     assert any("yes explains the log-odds of class yes" in note for note in found.notes)
     with pytest.raises(wb.InputError, match="the model's classes are 'no', 'yes'"):
-        wb.compare(model, frame, explainers, y=np.arange(80))
+        wb.compare(model, frame, explainers, background=frame, y=np.arange(80))
 
 
 def test_missing_attributions_are_counted_and_lose():
     holes = TRUTH.mask(X["sex"] > 0, axis=0)
-    found = wb.compare(MODEL, X, {"holes": holes}, metrics=["deletion"], n_rows=None)
+    found = wb.compare(MODEL, X, {"holes": holes}, background=X, metrics=["deletion"], n_rows=None)
     assert found.summary["undefined"].tolist() == [(X["sex"] > 0).sum(), 0]
     assert not found.passed
     with pytest.raises(wb.InputError, match="from -1 to 1"):

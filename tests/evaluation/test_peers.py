@@ -18,7 +18,7 @@ def test_shap_passes_unless_it_keeps_only_ten_features():
     explainers = {"all": kernel(False), "ten": kernel("num_features(10)")}
     found = wb.audit(*load_breast_cancer(return_X_y=True), explainers, models="logistic", n_rows=10)
     assert found.failing(0.999) == ["ten"]
-    assert "zero to features" in found.verdicts["reason"]["ten"]
+    assert "given zero" in found.verdicts["reason"]["ten"]
 
 
 def test_the_lime_package_scores_like_our_lime():

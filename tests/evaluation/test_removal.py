@@ -89,7 +89,7 @@ def test_perfect_beats_random_beats_reversed(classifies):
     y = rows @ weights > 0 if classifies else rows @ weights
     truth = (rows - rows.mean(axis=0)) * weights
     best, middle, worst = (
-        oriented(removal_scores(lambda r: r @ weights, rows, v, y=y, draws=20).scores).mean()
+        oriented(removal_scores(lambda r: r @ weights, rows, v, rows, y=y, draws=20).scores).mean()
         for v in (truth, noise, -1 / truth)
     )
     assert len(best) == 2 + 6 + 18
@@ -109,7 +109,9 @@ def test_shares_of_auc_have_the_variance_of_a_bootstrap():
 def test_multiclass_uses_each_rows_class_and_mean_auc():
     rows, y = load_iris(return_X_y=True)
     fitted = LogisticRegression(max_iter=500).fit(rows, y)
-    curves = removal_scores(fitted, rows, rows, y=y, output="probability", hidings=["mask"]).curves
+    curves = removal_scores(
+        fitted, rows, rows, rows, y=y, output="probability", hidings=["mask"]
+    ).curves
     whole = curves.query("fraction == 0").set_index("metric")["value"]
     probabilities = fitted.predict_proba(rows)
     assert whole["remove_positive"] == pytest.approx(probabilities.max(axis=1).mean())
@@ -124,7 +126,9 @@ def test_categories_get_their_mode_or_their_likeliest_level():
     rows = table.matrix[[0, 60, 70]]
 
     def fills(hiding, keep):
-        found = filler(hiding, table, 1, 0)(rows, np.tile(keep, (3, 1)))
+        found = filler(hiding, table, np.ones(len(table)), np.arange(1))(
+            rows, np.tile(keep, (3, 1))
+        )
         return table.schema.frame(found.reshape(-1, 3))
 
     assert fills("mask", [False] * 3).iloc[0, :2].tolist() == [5, "b"]
@@ -137,7 +141,7 @@ def test_rows_with_missing_attributions_have_no_scores():
     values[3, 0] = np.nan
     scores = removal_scores(model, X, values, BACKGROUND).scores
     assert scores.isna().sum(axis=1).tolist() == [0, 0, 0, 26] + [0] * 8
-    assert removal_scores(model, X, values * np.nan).scores.isna().all(axis=None)
+    assert removal_scores(model, X, values * np.nan, X).scores.isna().all(axis=None)
 
 
 @pytest.mark.parametrize(
@@ -146,4 +150,4 @@ def test_rows_with_missing_attributions_have_no_scores():
 )
 def test_bad_options_are_refused(options):
     with pytest.raises(InputError, match=next(iter(options))):
-        removal_scores(model, X, VALUES, **options)
+        removal_scores(model, X, VALUES, X, **options)

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Exit
 
 from whybox.cli.inputs import Inputs
-from whybox.cli.options import option
+from whybox.cli.options import Groups, option
 from whybox.cli.trial import Trial
 
 
@@ -18,13 +18,22 @@ def audit(
         list[str] | None,
         option("--model", "NAME", "linear, logistic, naive_bayes, trees, or a model file."),
     ] = None,
+    claims: Annotated[
+        list[str] | None,
+        option(
+            "--claim",
+            "[NAME=]KIND",
+            "What the values are: shapley, terms, effects, ranking or reasons.",
+        ),
+    ] = None,
+    groups: Groups = None,
     trial: Trial,
     inputs: Inputs,
 ) -> None:
-    """Check explainers against the truth, on models whose true attributions are known.
+    """Check explainers or a file of attributions against the truth, row by row.
 
-    whybox audit rows.csv --target outcome --report audit.html
+    whybox audit rows.csv --model model.json --background train.csv --attributions vendor.csv
     """
     from whybox.cli.judge import run_audit
 
-    raise Exit(run_audit(model or (), target, trial, inputs))
+    raise Exit(run_audit(model or (), target, claims or (), groups or (), trial, inputs))

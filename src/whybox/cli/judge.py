@@ -5,16 +5,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from whybox.cli import terminal
 from whybox.cli.inputs import Inputs
+from whybox.cli.settings import groups_of
 from whybox.cli.summary import show_judgement
 from whybox.cli.trial import Trial
 from whybox.core.errors import InputError, listed
 from whybox.evaluation.audit import DEFAULT_METHODS, audit
+from whybox.evaluation.claims import Claim
 from whybox.evaluation.compare import compare
 from whybox.evaluation.results import Judgement, check_threshold
+from whybox.evaluation.storage import plain_labels
 from whybox.files.formats import open_source
 from whybox.files.formats.parquet import PARQUET
 from whybox.files.read import InputTables, Roles, find_column, open_tables
@@ -23,7 +24,14 @@ from whybox.models.files import REFERENCE, load_model
 from whybox.results.storage import load
 
 
-def run_audit(names: Sequence[str], target: str | None, trial: Trial, inputs: Inputs) -> int:
+def run_audit(
+    names: Sequence[str],
+    target: str | None,
+    kinds: Sequence[str],
+    grouped: Sequence[str],
+    trial: Trial,
+    inputs: Inputs,
+) -> int:
     _check(trial, names)
     recipes = {name: name for name in names if _is_recipe(name)}
     files = [name for name in names if name not in recipes]
@@ -35,9 +43,11 @@ def run_audit(names: Sequence[str], target: str | None, trial: Trial, inputs: In
         raise InputError("The audit fits models to a column. Name it with --target.")
     with terminal.working("Auditing"):
         model = load_model(files[0], inputs.allow_pickle, inputs.trusted) if files else None
-        tables = inputs.open(trial.data, trial.background, model, [target] if target else ())
+        tables, groups = _open(trial, inputs, model, target), groups_of(grouped)
         models = {Path(files[0]).stem: model} if files else recipes or None
-        result = audit(**_arguments(trial, tables, inputs), models=models)
+        arguments = _arguments(trial, tables, inputs, list(groups))
+        claims = _claims(kinds, groups, list(arguments["explainers"]))
+        result = audit(**arguments, models=models, claims=claims)
     return _conclude(result, trial, tables)
 
 
@@ -47,7 +57,7 @@ def run_compare(
     _check(trial, [file])
     with terminal.working("Comparing"):
         model = load_model(file, inputs.allow_pickle, inputs.trusted)
-        tables = inputs.open(trial.data, trial.background, model, [target] if target else ())
+        tables = _open(trial, inputs, model, target)
         result = compare(model, **_arguments(trial, tables, inputs), output=scale, target=label)
     return _conclude(result, trial, tables)
 
@@ -64,11 +74,29 @@ def _check(trial: Trial, models: Sequence[str]) -> None:
     check_outputs(trial.out, trial.report, [trial.data, trial.background, *models, *files])
 
 
-def _arguments(trial: Trial, tables: InputTables, inputs: Inputs) -> dict[str, Any]:
+def _open(trial: Trial, inputs: Inputs, model: Any, target: str | None) -> InputTables:
+    if trial.weights and not trial.background:
+        raise InputError(
+            "--background-weights names a column of the background. Give --background."
+        )
+    outcomes = [target] if target else ()
+    return inputs.open(trial.data, trial.background, model, outcomes, trial.weights)
+
+
+def _claims(given: Sequence[str], groups: Any, names: list[str]) -> dict[str, Claim]:
+    """A kind without a name is for all the explainers that have none of their own."""
+    kinds: dict[str, Any] = {each.rpartition("=")[0]: each.rpartition("=")[2] for each in given}
+    kinds = dict.fromkeys(names, kinds.pop("", None)) | kinds
+    return {name: Claim(kind, groups=groups or None) for name, kind in kinds.items()}
+
+
+def _arguments(
+    trial: Trial, tables: InputTables, inputs: Inputs, groups: Sequence[str] = ()
+) -> dict[str, Any]:
     """What `audit` and `compare` both take."""
     if len(tables.outcomes) > 1:
         raise InputError(f"--target names {listed(tables.outcomes)}. Give one column.")
-    data, background = tables.data, tables.background
+    data, (background, weights) = tables.data, tables.reference(trial.seed)
     frame = data.whole() if trial.attributions else data.sample(trial.seed)
     if len(frame) < len(data):
         tables.notes.append(f"Used {len(frame):,} rows, drawn at random from all {len(data):,}.")
@@ -79,12 +107,13 @@ def _arguments(trial: Trial, tables: InputTables, inputs: Inputs) -> dict[str, A
         for name in trial.methods or (() if trial.attributions else DEFAULT_METHODS)
     }
     for name, path in trial.files().items():
-        explainers[name] = _attributions(path, tables, inputs)
+        explainers[name] = _attributions(path, tables, inputs, groups)
     return {
         "X": frame[tables.features],
         "y": frame[tables.outcomes[0]] if tables.outcomes else None,
         "explainers": explainers,
-        "background": None if background is None else background.whole()[tables.features],
+        "background": None if background is None else background[tables.features],
+        "background_weights": None if weights is None else weights.to_numpy(),
         "categorical": tables.categorical,
         "n_rows": trial.rows,
         "seed": trial.seed,
@@ -92,14 +121,16 @@ def _arguments(trial: Trial, tables: InputTables, inputs: Inputs) -> dict[str, A
     }
 
 
-def _attributions(path: Path, tables: InputTables, inputs: Inputs) -> Any:
-    """A saved explanation, or else any table with a column for each feature."""
+def _attributions(path: Path, tables: InputTables, inputs: Inputs, groups: Sequence[str]) -> Any:
+    """A saved explanation, or else a table with a column for each feature, or for each reason."""
     if path.is_file() and path.suffix.lower() in PARQUET:
         with suppress(InputError):
             return load(path)
     names = open_source(path, inputs.notation).schema.names
     ids = [own for name in tables.data.ids if (own := find_column(names, name))]
-    features = {own: name for name in tables.features if (own := find_column(names, name))}
+    features = {
+        own: name for name in (*tables.features, *groups) if (own := find_column(names, name))
+    }
     others = [name for name in names if name not in (*features, *ids)] if features else []
     table = open_tables(path, None, inputs.notation, Roles(ids, others), None).data.whole()
     return table.rename(columns=features)
@@ -110,7 +141,7 @@ def _conclude(result: Judgement, trial: Trial, tables: InputTables) -> int:
     if trial.report:
         result.report(trial.report)
     if trial.out:
-        write_table(_with_plain_rows(result.scores), trial.out)
+        write_table(plain_labels(result.scores), trial.out)
     show_judgement(result)
     terminal.say_notes(tables.notes)
     terminal.say_written(trial.out, trial.report)
@@ -118,10 +149,3 @@ def _conclude(result: Judgement, trial: Trial, tables: InputTables) -> int:
         terminal.say(f"Under {trial.fail_under:g}: {listed(failing)}.", "bold red")
         return 1
     return 0
-
-
-def _with_plain_rows(scores: pd.DataFrame) -> pd.DataFrame:
-    """Several ids make a row's label a tuple, which no cell can hold."""
-    if not isinstance(scores["row"].iloc[0], tuple):
-        return scores
-    return scores.assign(row=[", ".join(map(str, label)) for label in scores["row"]])

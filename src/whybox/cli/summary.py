@@ -27,10 +27,12 @@ def show_digest(digest: Digest, seconds: float) -> None:
 
 
 def show_judgement(result: "Judgement") -> None:
-    say(result.finding, "bold")
+    say(result.headline, "bold")
+    for sentence in result.sentences():
+        say("{} {}{}".format(*sentence))
     say()
     for title, table in result.tables().items():
         say(title)
-        show_table(table.drop(columns="verdict", errors="ignore").reset_index())  # said above
+        show_table(table.reset_index())
     for note in result.notes:
         say(note, "dim")

@@ -88,7 +88,7 @@ def _with_a_known_truth(X: pd.DataFrame, y: pd.Series) -> None:
     explainers = {"kernel": "kernel", "lpi": "lpi", "columns reversed": columns_reversed}
     with working("Auditing"):
         result = audit(X, y, explainers, models="linear", n_rows=25)
-    show_table(result.verdicts.reset_index())
+    show_table(result.verdicts[["score", "verdict", "reason"]].reset_index())
 
 
 def _heading(text: str) -> None:

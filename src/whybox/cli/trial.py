@@ -13,6 +13,7 @@ from whybox.core.errors import InputError
 class Trial:
     data: o.Data
     background: o.Background = None
+    weights: o.Weights = None
     methods: Annotated[
         list[str] | None,
         option("--method", "NAME", "A method to judge, such as lime, or module:function."),
@@ -25,7 +26,7 @@ class Trial:
             "Values to judge: a row for each row of DATA, a column for each feature. Or NAME=FILE.",
         ),
     ] = None
-    rows: Annotated[int, option("--rows", "N", "How many rows to judge on; 100 by default.")] = 100
+    rows: Annotated[int, option("--rows", "N", "How many rows to draw; 100 by default.")] = 100
     out: Annotated[
         Path | None,
         option("--out -o", "FILE", "Write each row's scores: .parquet, .csv, .tsv or .xlsx."),

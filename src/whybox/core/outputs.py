@@ -64,6 +64,20 @@ class Outputs:
         return Scale(self.scale).opposite(scores)
 
 
+def runner_up(scores: Floats, chosen: Ints) -> Ints:
+    """(rows,): the class with the highest score, other than each row's `chosen` one."""
+    return np.where(np.arange(scores.shape[1]) == chosen[:, None], -np.inf, scores).argmax(axis=1)
+
+
+def output_in_words(scale: str, targets: np.ndarray | None, against: str | None) -> str:
+    """The scale, the class of each row, and the class whose score is taken from it."""
+    words = Scale(scale).words
+    if targets is not None:
+        one = len(targets) > 0 and (targets == targets[0]).all()
+        words += f" of class {targets[0]}" if one else " of each row's predicted class"
+    return words + (f" against {against}" if against else "")
+
+
 def as_scores(returned: Any, rows: int) -> Floats:
     """Check what a model returned, and shape it as (rows, outputs)."""
     try:

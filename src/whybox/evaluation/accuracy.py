@@ -9,22 +9,23 @@ from scipy.stats import rankdata
 
 from whybox.core.arrays import Bools, Floats, Ints
 from whybox.core.errors import InputError, listed
-from whybox.evaluation.subject import Subject
+from whybox.core.scale import Scale
+from whybox.evaluation.scored_rows import ScoredRows
 
-# (rows, steps, outputs) scores, and which of the subject's rows they are, to (rows, steps) shares.
+# (rows, steps, outputs) scores, and which of the judged rows they are, to (rows, steps) shares.
 Accuracy = Callable[[Floats, Ints], Floats]
 
 
-def accuracy_of(subject: Subject, y: Any) -> Accuracy:
+def accuracy_of(scored: ScoredRows, y: Any) -> Accuracy:
     """ROC AUC against classes, R² against numbers; without `y`, R² against the whole output."""
     if y is None:
-        truth = subject.explained(subject.scores)
+        truth = scored.explained(scored.scores)
     else:
-        every = subject.sample.labels(y)
-        labels = every.iloc[subject.sample.places]
+        every = scored.sample.labels(y)
+        labels = every.iloc[scored.sample.places]
         if labels.hasnans:
             raise InputError("y has missing labels. Drop those rows, or leave y out.")
-        if (classes := _classes(subject, every)) is not None:
+        if (classes := _classes(scored, every)) is not None:
             codes = _codes(labels, classes)
             return lambda scores, rows: _mean_auc_shares(scores, codes[rows])
         if not pd.api.types.is_numeric_dtype(labels):
@@ -32,8 +33,8 @@ def accuracy_of(subject: Subject, y: Any) -> Accuracy:
                 f"y holds {labels.iloc[0]!r}, but the model has no classes. Give numbers."
             )
         truth = labels.to_numpy(np.float64)
-    link = np.exp if y is not None and subject.model.output == "log" else np.asarray
-    return lambda scores, rows: r2_shares(link(subject.take(rows).explained(scores)), truth[rows])
+    link = Scale.LOG.inverse if y is not None and scored.model.output == Scale.LOG else np.asarray
+    return lambda scores, rows: r2_shares(link(scored.take(rows).explained(scores)), truth[rows])
 
 
 def r2_shares(predictions: Floats, truth: Floats) -> Floats:
@@ -64,9 +65,9 @@ def _mean_auc_shares(scores: Floats, codes: Ints) -> Floats:
     return np.mean([auc_shares(scores[..., code], codes == code) for code in present], axis=0)
 
 
-def _classes(subject: Subject, labels: pd.Series) -> tuple[Any, ...] | None:
+def _classes(scored: ScoredRows, labels: pd.Series) -> tuple[Any, ...] | None:
     """The model's; a bare function is taken to score the greater of two labels."""
-    outputs = subject.model.outputs
+    outputs = scored.model.outputs
     if outputs.classes is None and outputs.width == 1 and labels.nunique() == 2:
         return tuple(sorted(labels.dropna().unique()))
     return outputs.classes

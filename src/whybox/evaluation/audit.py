@@ -1,23 +1,20 @@
-"""Explainers against a known truth: Algorithm 1 of Rahnama et al., and a tier of tree models."""
+"""Explainers against a known truth, on the caller's model or on models fitted for the purpose."""
 
-import time
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from whybox.core.arrays import Floats
-from whybox.core.errors import InputError, UnsupportedModelError, listed
-from whybox.evaluation.checks import lowest, run_checks, weakness
+from whybox.core.errors import InputError, listed
+from whybox.core.inputs import as_background
+from whybox.evaluation.checks import BASELINES
+from whybox.evaluation.claims import Claim, claims_of
+from whybox.evaluation.ledger import Bench, Ledger, joined, lowest_verdicts
 from whybox.evaluation.models import fit_models, named_models, needs_fitting, plain
-from whybox.evaluation.results import BASELINES, PASS, Audit, grade
-from whybox.evaluation.similarity import MEASURES, Measure, cosine
-from whybox.evaluation.sources import Sources, attributions, is_precomputed, named
+from whybox.evaluation.results import Audit, check_measures
+from whybox.evaluation.scored_rows import Options, Sample, rows_in_words
+from whybox.evaluation.similarity import MEASURES, Measure
+from whybox.evaluation.sources import Sources, is_precomputed, named
 from whybox.evaluation.statistics import summarise
-from whybox.evaluation.subject import Options, Sample, Subject
-from whybox.evaluation.truths import Truths, without_rounding
+from whybox.evaluation.verdict import FAULT_COLUMNS
 
 DEFAULT_METHODS = ("kernel", "lime", "lpi")
 
@@ -29,14 +26,17 @@ def audit(
     *,
     models: Any = None,
     background: Any = None,
+    background_weights: Any = None,
+    claims: Mapping[str, Claim | str] | Claim | str | None = None,
     categorical: Sequence[Hashable] = (),
     n_rows: int | None = 100,
     truths: Mapping[str, Any] | None = None,
     measures: Mapping[str, Measure] | None = None,
+    lower_is_better: Sequence[str] = (),
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> Audit:
-    """Run explainers on models whose true attributions are known, and give a verdict on each.
+    """Hold explainers to what they claim, row by row and feature by feature.
 
     Args:
         X: A table; it may hold text, dates and missing values.
@@ -44,122 +44,75 @@ def audit(
         explainers: By name, any of: a method or its settings; a function of
             `(model, X, background)` or `(model, X)`, in which `model(rows)` is the function to
             explain and `model` is otherwise the estimator; or, with a single model, attributions
-            for all rows of `X` (an array, a frame, or a whybox or shap Explanation).
-            By default "kernel", "lime" and "lpi".
-        models: "linear", "logistic", "naive_bayes", "trees", or an additive or tree estimator; a
+            for all rows of `X` (an array, a frame, or a whybox or shap Explanation), or a table
+            that names each row's top reasons. By default "kernel", "lime" and "lpi".
+        models: Any model that `explain` takes; "linear", "logistic", "naive_bayes" or "trees"; a
             list of these; or a mapping from names. By default all the named ones that suit `y`.
             Where any needs fitting, a quarter of the rows is held out to be explained.
-        background: The rows that the truth is centred on, and that explainers are given.
-            By default the audited rows; `X` if all models are fitted.
+        background: The rows that the values compare with. Only path-dependent values and a
+            model's own terms need none. Where the audit fits a model, 100 training rows.
+        background_weights: How much each row of the background counts.
+        claims: By name, or one for all: a `Claim`, or just its kind. whybox's methods declare
+            their own. Other values must be Shapley values or the model's own terms.
         categorical: Columns of numbers that have no order.
-        n_rows: How many rows to audit, drawn at random. None for all.
+        n_rows: How many rows to draw at random; None for all. Attributions given for all rows
+            are checked on all, where the truth is exact.
         truths: By name, your own truths, in any form that an explainer may take.
         measures: By name, more functions from (values, truth) to a score for each row.
+        lower_is_better: Those of `measures` for which that holds.
         seed: Fixes every random choice.
         n_jobs: Threads for whybox's own methods.
+
+    Returns:
+        Each explainer's verdict, with the rows and features at fault.
+
+    Examples:
+        >>> import numpy as np, whybox as wb
+        >>> X, weights = np.random.default_rng(0).normal(size=(50, 3)), np.array([3, 2, 1])
+        >>> right = (X - X.mean(axis=0)) * weights
+        >>> files = {"right": right, "wrong": right * [1, 1, -1]}
+        >>> wb.audit(X, explainers=files, models=lambda x: x @ weights, background=X).failing()
+        ['wrong']
     """
     explainers = named(DEFAULT_METHODS if explainers is None else explainers, BASELINES)
-    models = named_models(models)
+    claimed, models = claims_of(claims, list(explainers)), named_models(models)
+    own_measures = check_measures(measures, lower_is_better)
     if len(models) != 1 and (given := [n for n, e in explainers.items() if is_precomputed(e)]):
         raise InputError(
             f"The attributions {listed(given)} explain one model. Give that model as models=, "
             "or give the explainer as a function."
         )
-    sample = Sample.draw(X, n_rows, seed)
+    background, weights = as_background(background, background_weights)
+    if background is None and weights is not None:
+        raise InputError("background_weights belong to a background. Give its rows too.")
+    sample, own_rows = Sample.draw(X, n_rows, seed), False
     if not models or any(map(needs_fitting, models.values())):
         if all(isinstance(model, str) for model in models.values()):
             sample, background = plain(sample, background, categorical)
             categorical = ()
-        models, sample = fit_models(models, sample, y, seed)
-        X = sample.rows()
-    background = X if background is None else background
-    options = Options(categorical=categorical, seed=seed, n_jobs=n_jobs)
-    record = Record({**MEASURES, **(measures or {})})
+        models, sample, training = fit_models(models, sample, y, seed)
+        own_rows, background = background is None, training if background is None else background
+    options = Options(categorical=categorical, seed=seed, n_jobs=n_jobs, weights=weights)
+    ledger = Ledger({**MEASURES, **(measures or {})})
     for name, model in models.items():
-        subject = Subject.of(model, sample, background, options).against_runner_up()
-        record.add(name, subject, explainers, Truths.of(name, subject, truths))
-    scores, checks = record.tables(list(explainers))
+        bench = Bench(model, sample, background, options, truths or {}, own_rows)
+        ledger.add(name, bench, explainers, claimed)
+    if background is not None:
+        kind = "weighted " * (weights is not None) + "training " * own_rows
+        rows = rows_in_words(background.shape[0]).replace(" ", f" {kind}")
+        ledger.notes.append(f"The background has {rows}.")
+    checks = ledger.checks(list(explainers))
+    scores = joined(ledger.scores, ["model", "explainer", "truth", "row", *ledger.measures])
     return Audit(
         scores=scores,
         summary=summarise(scores, ["model", "explainer", "truth"], "measure"),
-        verdicts=_verdicts(checks).loc[list(explainers)],
+        verdicts=lowest_verdicts(checks).loc[list(explainers)],
         rows=sample.rows(),
-        notes=tuple(record.notes),
-        checks=checks.drop(columns="reason"),
+        notes=tuple(ledger.notes),
+        measures=own_measures,
+        checks=checks,
+        faults=joined(ledger.faults, ["model", "explainer", *FAULT_COLUMNS]),
+        features=joined(ledger.features, ["model", "explainer", "feature", "fault"]),
         models=models,
         background=background,
     )
-
-
-@dataclass
-class Record:
-    """Gathers the lines of an audit's tables, a model at a time."""
-
-    measures: Mapping[str, Measure]
-    scores: list[pd.DataFrame] = field(default_factory=list)
-    checks: list[dict[str, Any]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    refusals: dict[str, UnsupportedModelError] = field(default_factory=dict)
-
-    def add(
-        self, model: str, subject: Subject, explainers: Mapping[str, Any], truths: Truths
-    ) -> None:
-        rows = len(subject.table)
-        self.notes.append(f"{model}: the {subject.describe()}, on {rows:,} rows.")
-        if not truths.main.any():
-            self.notes.append(f"{model} uses no feature, so no explainer is judged on it.")
-            return
-        found = {}
-        for name, values, seconds in self._run(model, subject, explainers):
-            found[name] = values
-            line = {"model": model, "explainer": name, **_against_nearest(values, truths)}
-            self.checks.append({**line, "seconds": seconds})
-        for name, values in (found | truths.baselines(subject)).items():
-            for kind, truth in truths.by_name.items():
-                keys = {"model": model, "explainer": name, "truth": kind}
-                scores = {key: measure(values, truth) for key, measure in self.measures.items()}
-                self.scores.append(pd.DataFrame({**keys, "row": subject.sample.index, **scores}))
-
-    def tables(self, explainers: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The scores and the checks. No explainer may go unjudged."""
-        judged = {line["explainer"] for line in self.checks}
-        for name in (name for name in explainers if name not in judged):
-            raise self.refusals.get(name) or InputError(
-                "No model's output varies between these rows and the background, so there is "
-                "nothing to explain. Give more rows, or columns that vary."
-            )
-        return pd.concat(self.scores, ignore_index=True), pd.DataFrame(self.checks)
-
-    def _run(
-        self, model: str, subject: Subject, explainers: Mapping[str, Any]
-    ) -> Iterator[tuple[str, Floats, float]]:
-        for name, source in explainers.items():
-            start = time.perf_counter()
-            try:
-                values, _ = attributions(name, source, subject)
-            except UnsupportedModelError as refusal:
-                self.refusals[name] = refusal
-                self.notes.append(f"{name} was not judged on {model}: {refusal}")
-                continue
-            seconds = np.nan if is_precomputed(source) else time.perf_counter() - start
-            yield name, without_rounding(values), seconds
-
-
-def _against_nearest(values: Floats, truths: Truths) -> dict[str, Any]:
-    """Centred and uncentred terms are both right, so the one that an explainer aims at counts."""
-    known = truths.by_name
-    checks = {kind: run_checks(values, truth, truths.idle) for kind, truth in known.items()}
-    passing = [kind for kind in checks if lowest(checks[kind]) >= PASS]
-    # By absolute cosine, so that a wrong sign or scale does not hide where the values come from.
-    kind = max(reversed(passing or known), key=lambda k: np.nansum(abs(cosine(values, known[k]))))
-    score = lowest(checks[kind])
-    reason = "" if passing else weakness(checks[kind], values, known[kind])
-    verdict = {"score": score, "verdict": grade(score), "reason": reason}
-    return {"truth": kind, **checks[kind], **verdict}
-
-
-def _verdicts(checks: pd.DataFrame) -> pd.DataFrame:
-    worst = checks.sort_values("score", kind="stable").drop_duplicates("explainer")
-    worst = worst.set_index("explainer")
-    reasons = ("on " + worst["model"] + ", " + worst["reason"]).where(worst["reason"] != "", "")
-    return worst[["score", "verdict"]].assign(reason=reasons)

@@ -1,8 +1,6 @@
 """Explainers side by side on a real model, where no truth is known."""
 
-import time
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -11,18 +9,28 @@ import pandas as pd
 from scipy.stats import false_discovery_control
 
 from whybox.core.arrays import Floats
+from whybox.core.errors import WhyboxError
+from whybox.core.inputs import as_background
+from whybox.evaluation.checks import RANDOM
 from whybox.evaluation.hiding import DRAWS, HIDINGS
+from whybox.evaluation.judged_model import judged_model
 from whybox.evaluation.removal import METRICS, Remover, oriented
-from whybox.evaluation.results import PASS, RANDOM, Comparison, grade
+from whybox.evaluation.results import (
+    BEATS,
+    NO_BETTER,
+    UNCLEAR,
+    Comparison,
+    check_measures,
+    scores_of,
+)
+from whybox.evaluation.runs import ROUNDING, Run
+from whybox.evaluation.scored_rows import Options, Sample, ScoredRows
 from whybox.evaluation.similarity import MEASURES
-from whybox.evaluation.sources import Sources, attributions, is_precomputed, named
+from whybox.evaluation.sources import Sources, by_function, is_fatal, named
 from whybox.evaluation.statistics import ALPHA, Interval, mean_interval, paired_t_test, summarise
-from whybox.evaluation.subject import Options, Sample, Subject
+from whybox.evaluation.verdict import FAIL, PASS
 from whybox.results.explanation import Explanation
-from whybox.results.record import PROPERTIES
 
-REPEATED_ROWS = 10  # explained again, to measure identity
-ROUNDING = 1e-9  # a smaller relative difference is no difference
 AGREEMENT = ("spearman_abs", "spearman", "cosine", "top_k")
 
 
@@ -32,6 +40,7 @@ def compare(
     explainers: Sources,
     *,
     background: Any = None,
+    background_weights: Any = None,
     y: Any = None,
     output: str = "auto",
     target: Any = None,
@@ -40,10 +49,14 @@ def compare(
     metrics: Sequence[str] = METRICS,
     hidings: Sequence[str] = HIDINGS,
     draws: int = DRAWS,
+    measures: Mapping[str, Callable[[Any, Any, Floats], Any]] | None = None,
+    lower_is_better: Sequence[str] = (),
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> Comparison:
-    """Measure faithfulness, agreement, identity and runtime, and test which differences are real.
+    """Rank explainers by faithfulness, and measure their agreement, stability and runtime.
+
+    This signs nothing off: wrong values can beat chance too. For that, use `audit`.
 
     Args:
         model: A fitted estimator, pipeline or booster, or a function from a table to scores.
@@ -53,7 +66,8 @@ def compare(
             explain; or attributions for all rows of `X` (an array, a frame, or a whybox or shap
             Explanation).
         background: The rows that stand in for hidden features, and that explainers are given.
-            `X` by default.
+            It is required; `background=X` uses the rows themselves.
+        background_weights: How much each row of the background counts.
         y: The true labels of `X`, for the "absolute" metrics. Without them, those measure R²
             against the model's own output.
         output: The scale, as in `explain`.
@@ -64,61 +78,78 @@ def compare(
             "negative" or "absolute".
         hidings: How the keep and remove metrics hide features: "mask", "resample", "impute".
         draws: How many background rows "resample" averages over.
+        measures: By name, more functions from `(model, X, values)` to a score for each row.
+        lower_is_better: Those of `measures` for which that holds.
         seed: Fixes every random choice.
         n_jobs: Threads for whybox's own methods.
+
+    Returns:
+        Each explainer's scores, and tests of which differences are real.
+
+    Examples:
+        >>> import numpy as np, whybox as wb
+        >>> X, weights = np.random.default_rng(0).normal(size=(30, 4)), np.array([4, 3, 2, 1])
+        >>> files = {"right": X * weights, "reversed": X * weights[::-1]}
+        >>> wb.compare(lambda x: x @ weights, X, files, background=X).headline
+        'Most faithful, with the fewest significant losses: right.'
     """
     explainers = named(explainers, [RANDOM])
+    own = check_measures(measures, lower_is_better)
     sample = Sample.draw(X, n_rows, seed)
-    options = Options(output, target, categorical, seed, n_jobs)
-    subject = Subject.of(model, sample, X if background is None else background, options)
-    remove = Remover(subject, y, metrics, hidings, draws)
-    runs = {name: Run.of(name, source, subject) for name, source in explainers.items()}
+    background, weights = as_background(background, background_weights)
+    options = Options(output, target, categorical, seed, n_jobs, weights=weights)
+    scored = ScoredRows.of(model, sample, background, options)
+    remove = Remover(scored, y, metrics, hidings, draws)
+    runs, errors = _runs(explainers, scored)
     values = {name: run.values for name, run in runs.items()}
-    noise = np.random.default_rng([seed, 1]).normal(size=subject.table.matrix.shape)
-    removals = {name: remove(each) for name, each in (values | {RANDOM: noise}).items()}
-    merits = {name: oriented(removal.scores) for name, removal in removals.items()}
-    scores = _stacked({n: r.scores.reset_index(drop=True) for n, r in removals.items()})
-    scores.insert(1, "row", np.tile(sample.index.to_numpy(), len(removals)))
+    noise = np.random.default_rng([seed, 1]).normal(size=scored.table.matrix.shape)
+    removals, tables = {}, {}
+    for name, each in (values | {RANDOM: noise}).items():
+        removals[name] = remove(each)
+        more = {key: _measured(key, fn, each, scored) for key, fn in (measures or {}).items()}
+        tables[name] = removals[name].scores.reset_index(drop=True).assign(**more)
+    merits = {name: oriented(table, own) for name, table in tables.items()}
+    scores = _stacked(tables)
+    scores.insert(1, "row", np.tile(sample.labels_at(sample.places), len(tables)))
     tests = _tests(merits)
+    lines = {name: _verdict(name, runs[name], merits, tests, own) for name in runs}
+    lines |= {n: {"verdict": "error", "reason": str(e).rstrip(".")} for n, e in errors.items()}
     return Comparison(
         scores=scores,
         summary=summarise(scores, ["explainer"], "metric"),
-        verdicts=_by_explainer({name: _verdict(name, runs[name], merits, tests) for name in runs}),
+        verdicts=_by_explainer(lines).loc[list(explainers)],
         rows=sample.rows(),
-        notes=_notes(subject, runs, y),
+        notes=_notes(scored, runs, y),
+        measures=own,
         curves=_stacked({name: removal.curves for name, removal in removals.items()}),
         tests=tests,
         agreement=_agreement(values),
         properties=_by_explainer({name: run.properties() for name, run in runs.items()}),
-        output=subject.describe(),
+        output=scored.describe(),
     )
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
-    values: Floats
-    explanation: Explanation | None
-    seconds: float = np.nan  # set-up included
-    identity: float = np.nan  # the share of rows that get the same values whenever they are given
+def _runs(
+    explainers: Mapping[str, Any], scored: ScoredRows
+) -> tuple[dict[str, Run], dict[str, WhyboxError]]:
+    runs, errors = {}, {}
+    for name, source in explainers.items():
+        try:
+            runs[name] = Run.of(name, source, scored)
+        except WhyboxError as error:
+            if is_fatal(error, source):
+                raise
+            errors[name] = error
+    if not runs:
+        raise next(iter(errors.values()))
+    return runs, errors
 
-    @classmethod
-    def of(cls, name: str, source: Any, subject: Subject) -> "Run":
-        if is_precomputed(source):
-            return cls(*attributions(name, source, subject))
-        # Repeating comes first, so that imports and compilation are not timed.
-        count = min(REPEATED_ROWS, len(subject.table))
-        again, _ = attributions(name, source, subject.take(np.tile(np.arange(count)[::-1], 2)))
-        start = time.perf_counter()
-        values, explanation = attributions(name, source, subject)
-        seconds = time.perf_counter() - start
-        gaps = np.abs(again.reshape(2, count, -1)[:, ::-1] - values[:count]).max(axis=(0, 2))
-        same = gaps <= ROUNDING * np.abs(values[:count]).max(axis=1)
-        return cls(values, explanation, seconds, same.mean())
 
-    def properties(self) -> dict[str, str]:
-        if self.explanation is None:
-            return dict.fromkeys(PROPERTIES, "not declared")
-        return self.explanation.record.declaration.properties
+def _measured(name: str, measure: Callable[..., Any], values: Floats, scored: ScoredRows) -> Floats:
+    scores = np.empty(len(values))
+    for places, part in by_function(scored):
+        scores[places] = scores_of(name, measure, judged_model(part), part.rows, values[places])
+    return scores
 
 
 def _stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -152,23 +183,28 @@ def _tests(merits: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _verdict(
-    name: str, run: Run, merits: Mapping[str, pd.DataFrame], tests: pd.DataFrame
+    name: str,
+    run: Run,
+    merits: Mapping[str, pd.DataFrame],
+    tests: pd.DataFrame,
+    own: Mapping[str, bool],
 ) -> dict[str, Any]:
     main = [metric for metric in METRICS if metric in merits[name]]
     # One row's share of an accuracy is mostly the luck of its label.
     by_row = [metric for metric in main if not metric.endswith("absolute")] or main
     leads = _lead(merits[name][by_row], merits[RANDOM][by_row])
     score = (leads > 0).sum() / max(1, int(np.count_nonzero(leads)))  # an undefined row is lost
-    decided = tests[tests["metric"].isin(main) & (tests["second"] != RANDOM)]
+    decided = tests[tests["metric"].isin([*main, *own]) & (tests["second"] != RANDOM)]
     winners = decided["winner"][(decided["first"] == name) | (decided["second"] == name)]
     reason = f"it beats a random order in only {score:.0%} of the cases that differ; chance is 50%"
     return {
         "score": score,
-        "verdict": grade(score),
+        "verdict": BEATS if score >= PASS else UNCLEAR if score > FAIL else NO_BETTER,
         "reason": "" if score >= PASS else reason,
         "wins": (winners == name).sum(),
         "losses": (~winners.isin([name, ""])).sum(),
         "identity": run.identity,
+        "lipschitz": run.lipschitz,
         "seconds": run.seconds,
     }
 
@@ -182,20 +218,24 @@ def _agreement(values: Mapping[str, Floats]) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["first", "second", "measure", *Interval._fields])
 
 
-def _explains(given: Explanation, subject: Subject) -> bool:
+def _explains(given: Explanation, scored: ScoredRows) -> bool:
     """Whether an explanation is on the judged scale, and has the judged classes."""
-    classes = {subject.model.outputs.labels[place] for place in subject.chosen}
+    classes = {scored.model.outputs.labels[place] for place in scored.chosen}
     same_classes = given.targets is None or classes <= set(given.targets.tolist())
-    return given.output == subject.model.output and same_classes
+    return given.output == scored.model.output and same_classes
 
 
-def _notes(subject: Subject, runs: Mapping[str, Run], y: Any) -> tuple[str, ...]:
-    notes = [f"Judged on the {subject.describe()}, on {len(subject.table):,} rows."]
+def _notes(scored: ScoredRows, runs: Mapping[str, Run], y: Any) -> tuple[str, ...]:
+    notes = [
+        f"Judged on the {scored.describe()}, on {len(scored.table):,} rows, which were compared "
+        f"with {scored.compared_with()}.",
+        "A comparison ranks explainers, and does not show that any is right: an audit does that.",
+    ]
     if y is None:
         notes.append("With no labels, the absolute metrics are R² against the model's own output.")
     for name, run in runs.items():
         given = run.explanation
-        if given is not None and not _explains(given, subject):
+        if given is not None and not _explains(given, scored):
             notes.append(f"{name} explains the {given.describe_output()} instead.")
         if undefined := (~np.isfinite(run.values)).any(axis=1).sum():
             notes.append(f"{name} has missing values in {undefined:,} rows, which count as lost.")

@@ -18,28 +18,32 @@ MOST_LEVELS = 10  # a category's commonest levels, which "impute" chooses among
 BLOCK_CELLS = 2**23
 
 
-def filler(hiding: str, background: Table, draws: int, seed: int) -> Filler:
+def drawn(weights: Floats, draws: int, seed: int) -> tuple[Ints, Floats]:
+    """The background rows that "resample" averages over, and how much each counts."""
+    rng = np.random.default_rng(seed)
+    if len(weights) > draws and np.ptp(weights):
+        return rng.choice(len(weights), draws, p=weights / weights.sum()), np.ones(draws)
+    places = rng.permutation(len(weights))[:draws]
+    return places, weights[places]
+
+
+def filler(hiding: str, background: Table, weights: Floats, draws: Ints) -> Filler:
     if hiding == "impute":
-        return Gaussian.of(background).impute
-    if hiding == "mask":
-        fills = typical_row(background)[None]
-    else:
-        fills = background.matrix[np.random.default_rng(seed).permutation(len(background))[:draws]]
+        return ConditionalNormal.of(background, weights).impute
+    fills = typical_row(background, weights)[None] if hiding == "mask" else background.matrix[draws]
     return lambda rows, keep: fills[None]
 
 
-def typical_row(background: Table) -> Floats:
+def typical_row(background: Table, weights: Floats) -> Floats:
     """Each column's mean, or its mode for categories. Missing only where it is always missing."""
-    typical = np.full(background.matrix.shape[1], np.nan)
-    for place, values in enumerate(background.matrix.T):
-        if len(present := values[~np.isnan(values)]):
-            is_category = background.schema.is_category[place]
-            typical[place] = _commonest(present)[0] if is_category else present.mean()
+    typical = _mean(background.matrix, weights)
+    for place in np.flatnonzero(background.schema.is_category & ~np.isnan(typical)):
+        typical[place] = _commonest(background.matrix[:, place], weights)[0]
     return typical
 
 
 @dataclass(frozen=True, eq=False)
-class Gaussian:
+class ConditionalNormal:
     """A normal distribution over terms: each number, and an indicator of each common level."""
 
     column: Ints  # (terms,)
@@ -51,21 +55,22 @@ class Gaussian:
     bounds: tuple[Floats, Floats]  # each (columns,)
 
     @classmethod
-    def of(cls, background: Table) -> "Gaussian":
+    def of(cls, background: Table, weights: Floats) -> "ConditionalNormal":
         matrix = background.matrix
         levels = [
-            _commonest(values[~np.isnan(values)])[:MOST_LEVELS] if is_category else [np.nan]
+            _commonest(values, weights)[:MOST_LEVELS] if is_category else [np.nan]
             for values, is_category in zip(matrix.T, background.schema.is_category, strict=True)
         ]
         column = np.repeat(np.arange(len(levels)), [len(each) for each in levels])
         level = np.concatenate(levels)
-        terms = np.ma.masked_invalid(_terms(matrix, column, level))
-        mean = terms.mean(axis=0).filled(np.nan)
-        centred = (terms - mean).filled(0)
-        spread = centred.std(axis=0)
+        terms = _terms(matrix, column, level)
+        mean = _mean(terms, weights)
+        centred = np.nan_to_num(terms - mean, posinf=0, neginf=0)
+        centred *= np.sqrt(weights / weights.sum())[:, None]
+        spread = np.linalg.norm(centred, axis=0)
         spread[spread == 0] = 1
         centred /= spread
-        correlation = centred.T @ centred / len(matrix) + RIDGE * np.eye(len(column))
+        correlation = centred.T @ centred + RIDGE * np.eye(len(column))
         bounds = np.fmin.reduce(matrix), np.fmax.reduce(matrix)
         return cls(column, level, mean, spread, correlation, np.linalg.inv(correlation), bounds)
 
@@ -111,6 +116,10 @@ def _terms(matrix: Floats, column: Ints, level: Floats) -> Floats:
     return np.where(np.isnan(level) | np.isnan(values), values, values == level)
 
 
-def _commonest(codes: Floats) -> Floats:
-    levels, counts = np.unique(codes, return_counts=True)
-    return levels[np.argsort(-counts, kind="stable")]
+def _mean(matrix: Floats, weights: Floats) -> Floats:
+    return np.ma.filled(np.ma.average(np.ma.masked_invalid(matrix), 0, weights), np.nan)
+
+
+def _commonest(codes: Floats, weights: Floats) -> Floats:
+    levels, which = np.unique(codes[~np.isnan(codes)], return_inverse=True)
+    return levels[np.argsort(-np.bincount(which, weights[~np.isnan(codes)]), kind="stable")]

@@ -11,21 +11,21 @@ from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
 
 from whybox.core.arrays import Floats
-from whybox.evaluation.subject import Subject
+from whybox.evaluation.scored_rows import ScoredRows
 from whybox.models.adapter import Scorer
 
 
 class JudgedModel:
-    """The function that is explained for the first row of `subject`."""
+    """The function that is explained for the first row of `scored`."""
 
-    def __init__(self, subject: Subject) -> None:
-        self.estimator = subject.estimator
-        self.subject = subject.take(np.array([0]))
+    def __init__(self, scored: ScoredRows) -> None:
+        self.estimator = scored.estimator
+        self.scored = scored.take(np.array([0]))
 
     def __call__(self, rows: Any) -> Floats:
-        table = self.subject.schema.encode(rows)
-        scores = Scorer(self.subject.model, table.schema)(table.matrix)
-        return self.subject.explained(scores[None])[0]
+        table = self.scored.schema.encode(rows)
+        scores = Scorer(self.scored.model, table.schema)(table.matrix)
+        return self.scored.explained(scores[None])[0]
 
 
 class WholeModel(JudgedModel, FrozenEstimator):
@@ -40,8 +40,8 @@ class TwoClasses(JudgedModel):
 
     @property
     def classes_(self) -> np.ndarray:
-        subject = self.subject
-        return np.array(subject.model.outputs.labels)[np.r_[subject.rivals, subject.chosen]]
+        scored = self.scored
+        return np.array(scored.model.outputs.labels)[np.r_[scored.rivals, scored.chosen]]
 
     def decision_function(self, rows: Any) -> Floats:
         return self(rows)
@@ -53,5 +53,5 @@ class TwoClasses(JudgedModel):
         return self.classes_[(self(rows) > 0).astype(np.intp)]
 
 
-def judged_model(subject: Subject) -> JudgedModel:
-    return WholeModel(subject) if subject.rivals is None else TwoClasses(subject)
+def judged_model(scored: ScoredRows) -> JudgedModel:
+    return WholeModel(scored) if scored.rivals is None else TwoClasses(scored)

@@ -18,16 +18,17 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from whybox.core.containers import Container
-from whybox.core.errors import InputError, ModelError, listed
+from whybox.core.errors import InputError, ModelError, cause_of, listed
 from whybox.core.log import MOST_CLASSES, MOST_INTEGER_CLASSES
 from whybox.core.table import Table
-from whybox.evaluation.subject import Sample
+from whybox.evaluation.scored_rows import Sample
 
 REGRESSORS = ("linear", "trees")
 CLASSIFIERS = ("logistic", "naive_bayes", "trees")
 HELD_OUT = 0.25
 LEAST_ROWS = 8
 MOST_TRAINING_ROWS = 50_000  # the models need to be realistic, not the best that there are
+BACKGROUND_ROWS = 100  # as many as other libraries take whole
 MOST_LEVELS = 50  # rarer levels share one one-hot column
 
 
@@ -72,8 +73,11 @@ def plain(sample: Sample, background: Any, categorical: Sequence[Hashable]) -> t
 
 def fit_models(
     models: dict[str, Any], sample: Sample, y: Any, seed: int
-) -> tuple[dict[str, Any], Sample]:
-    """Fit on three quarters of the labelled rows, and judge the sample's size of the rest."""
+) -> tuple[dict[str, Any], Sample, Any]:
+    """Fit on three quarters of the labelled rows, and judge the sample's size of the rest.
+
+    The third result is some training rows, to serve as a background.
+    """
     if y is None:
         raise InputError("There are models to fit but no y. Give y, or models that are fitted.")
     labels = sample.labels(y)
@@ -93,7 +97,8 @@ def fit_models(
             fitted[name] = _fit(name, _pipeline(model, rows, classifies, seed), rows, labels)
         elif needs_fitting(model):
             fitted[name] = _fit(name, clone(model), rows, labels)
-    return fitted, replace(sample, places=np.sort(held[: len(sample.places)]))
+    judged = replace(sample, places=np.sort(held[: len(sample.places)]))
+    return fitted, judged, sample.rows(np.sort(training[:BACKGROUND_ROWS]))
 
 
 def _plain(table: Table) -> pd.DataFrame:
@@ -151,8 +156,7 @@ def _fit(name: str, model: Any, rows: Any, labels: pd.Series) -> Any:
     try:
         return model.fit(rows, labels.to_numpy())
     except (TypeError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise ModelError(
-            f"The model {name!r} could not be fitted: {cause}. "
+            f"The model {name!r} could not be fitted: {cause_of(error)}. "
             "Mend the data, or choose models that suit it."
         ) from error

@@ -3,7 +3,7 @@
 Deletion and preservation follow Rahnama et al.; keep and remove follow Lundberg et al.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +14,10 @@ from whybox.core.arrays import Bools, Floats, Ints
 from whybox.core.errors import InputError, listed
 from whybox.core.masking import masked_rows
 from whybox.evaluation.accuracy import accuracy_of
-from whybox.evaluation.hiding import DRAWS, HIDINGS, filler
+from whybox.evaluation.hiding import DRAWS, HIDINGS, drawn, filler
+from whybox.evaluation.scored_rows import Options, Sample, ScoredRows
 from whybox.evaluation.sources import attributions
-from whybox.evaluation.subject import Options, Sample, Subject
+from whybox.explaining.prepare import NoBackgroundError, weighed
 from whybox.models.adapter import Scorer
 
 BLOCK_CELLS = 2**17  # attributions judged at a time; each becomes 86 cells of masks
@@ -71,30 +72,35 @@ class Removal:
     curves: pd.DataFrame  # metric, fraction, value
 
 
-def oriented(scores: pd.DataFrame) -> pd.DataFrame:
-    """Columns of scores, with higher better in all."""
-    return scores * np.where(scores.columns == "preservation", -1, 1)
+def oriented(scores: pd.DataFrame, own: Mapping[str, bool] | None = None) -> pd.DataFrame:
+    """Columns of scores, with higher better in all. `own` says if that holds of other measures."""
+    higher = {"preservation": False, **(own or {})}
+    return scores * np.array([1 if higher.get(name, True) else -1 for name in scores.columns])
 
 
 class Remover:
-    """Scores any number of explanations of one subject."""
+    """Scores any number of explanations of the same rows."""
 
     def __init__(
-        self, subject: Subject, y: Any, metrics: Sequence[str], hidings: Sequence[str], draws: int
+        self, scored: ScoredRows, y: Any, metrics: Sequence[str], hidings: Sequence[str], draws: int
     ) -> None:
         if not isinstance(draws, int | np.integer) or draws < 1:
             raise InputError(f"draws={draws!r} cannot be used. Give a count of background rows.")
-        self.draws = min(draws, len(subject.reference))
-        self.subject = subject
+        if scored.background is None:
+            raise NoBackgroundError(
+                "A hidden feature takes its values from a background, and none was given. Pass "
+                "background= such rows as the training data; background=X uses the rows themselves."
+            )
+        background, weights = weighed(scored.reference, scored.options.weights)
+        weights = np.ones(len(background)) if weights is None else weights
+        places, self.shares = drawn(weights, draws, scored.options.seed)
+        self.scored = scored
         self.metrics = {name: DEFINITIONS[name] for name in _among(metrics, METRICS, "metrics")}
         self.hidings = _among(hidings, HIDINGS, "hidings")
-        self.accuracy = accuracy_of(subject, y)
-        self.score = Scorer(subject.model, subject.reference.schema)
+        self.accuracy = accuracy_of(scored, y)
+        self.score = Scorer(scored.model, scored.reference.schema)
         used = {hiding for name in self.metrics for hiding in self._hidings_of(name)}
-        self.fillers = {
-            hiding: filler(hiding, subject.reference, draws, subject.options.seed)
-            for hiding in used
-        }
+        self.fillers = {hiding: filler(hiding, background, weights, places) for hiding in used}
 
     def __call__(self, values: Floats) -> Removal:
         """A row with a missing or infinite attribution has no scores."""
@@ -116,7 +122,7 @@ class Remover:
             for fraction, value in zip(metric.fractions, pd.DataFrame(curve).mean(), strict=True)
         ]
         return Removal(
-            pd.DataFrame(scores, self.subject.sample.index),
+            pd.DataFrame(scores, self.scored.sample.index),
             pd.DataFrame(points, columns=["metric", "fraction", "value"]),
         )
 
@@ -125,20 +131,20 @@ class Remover:
 
     def _read(self, metric: Metric, outputs: Floats, rows: Ints) -> Floats:
         """(rows, steps, outputs) to each row's curve."""
-        subject = self.subject
+        scored = self.scored
         if metric.reads == "accuracy":
             curves = np.full(outputs.shape[:2], np.nan)
             if len(rows):
                 curves[rows] = self.accuracy(outputs[rows], rows)
             return curves
-        curves = subject.explained(outputs)
+        curves = scored.explained(outputs)
         if metric.reads == "change":
-            return np.abs(curves - subject.explained(subject.scores)[:, None])
+            return np.abs(curves - scored.explained(scored.scores)[:, None])
         return curves
 
     def _outputs(self, values: Floats, rows: Ints) -> dict[tuple[str, str], Floats]:
         """For each metric and hiding, the model's (all rows, steps, outputs) scores."""
-        width = self.subject.scores.shape[1]
+        width = self.scored.scores.shape[1]
         outputs = {
             (name, hiding): np.full((len(values), len(metric.fractions), width), np.nan)
             for name, metric in self.metrics.items()
@@ -167,14 +173,15 @@ class Remover:
             keys.view(f"V{keys.shape[1]}").ravel(), return_index=True, return_inverse=True
         )
         owners, masks = owners[first], masks[first]
-        scores = self.subject.scores[owners]
+        scores = self.scored.scores[owners]
         unknown = np.flatnonzero(~masks.all(axis=1))
-        step = max(1, self.score.batch_rows // (self.draws if hiding == "resample" else 1))
+        shares = self.shares / self.shares.sum() if hiding == "resample" else np.ones(1)
+        step = max(1, self.score.batch_rows // len(shares))
         for start in range(0, len(unknown), step):
             part = unknown[start : start + step]
-            own, kept = self.subject.table.matrix[owners[part]], masks[part]
+            own, kept = self.scored.table.matrix[owners[part]], masks[part]
             mixed = masked_rows(own[:, None], self.fillers[hiding](own, kept), kept[:, None])
-            scores[part] = self.score(mixed).reshape(len(part), -1, scores.shape[1]).mean(axis=1)
+            scores[part] = shares @ self.score(mixed).reshape(len(part), len(shares), -1)
         return scores[again].reshape(*keep.shape[:2], -1)
 
 
@@ -199,8 +206,10 @@ def removal_scores(
     """
     sample = Sample.draw(X, None, seed)
     options = Options(output, target, categorical, seed)
-    subject = Subject.of(model, sample, X if background is None else background, options)
-    return Remover(subject, y, metrics, hidings, draws)(attributions("values", values, subject)[0])
+    scored = ScoredRows.of(model, sample, background, options)
+    return Remover(scored, y, metrics, hidings, draws)(
+        attributions("values", values, scored).values
+    )
 
 
 def _among(chosen: Sequence[str], known: Sequence[str], option: str) -> list[str]:

@@ -7,10 +7,10 @@ meaning is NaN, as is that of a row with a missing or infinite value.
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 
 from whybox.core.arrays import Floats
+from whybox.core.compiled import compiled
 from whybox.core.errors import InputError
 
 Measure = Callable[[Floats, Floats], Floats]
@@ -114,7 +114,7 @@ def _ranks(values: Floats) -> Floats:
     return rankdata(values, axis=1) - (values.shape[1] + 1) / 2
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _ranks_by_comparing(columns: Floats) -> Floats:
     """How many values lie below each, less how many above. Rows are innermost, to vectorise."""
     ranks = np.zeros(columns.shape)

@@ -76,7 +76,7 @@ def prepare(
         source, outputs = replace(source, probed=source.probed + witness.cost), source.outputs
     if choices.target is not None and not outputs.wants_all(choices.target):
         outputs.position(choices.target)  # refuse an unknown class before any long work
-    table, weights = _weighed(table, weights)
+    table, weights = weighed(table, weights)
     players = Players.of(table, choices.groups)
     given, seed, n_jobs = background is not None, choices.seed, choices.n_jobs
     problem = Problem(source, outputs, table, given, players, seed, n_jobs, weights, rows)
@@ -119,7 +119,7 @@ def _adapt(choices: Choices, model: Any, background: Any, rows: Any) -> tuple[Mo
     return adapted(Table.of(background, names, categorical, "The background"))
 
 
-def _weighed(table: Table, weights: Floats | None) -> tuple[Table, Floats | None]:
+def weighed(table: Table, weights: Floats | None) -> tuple[Table, Floats | None]:
     """The rows that count, and their shares."""
     if weights is None:
         return table, None

@@ -8,6 +8,7 @@ import numpy as np
 
 from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import UnsupportedModelError
+from whybox.core.outputs import runner_up
 from whybox.core.table import Table
 from whybox.methods.protocol import SHAPLEY_MEANING, SHAPLEY_POWER, Attribution, Batch, Problem
 from whybox.models.additive import TermGame, all_terms
@@ -131,9 +132,8 @@ class _AgainstRunnerUp(FittedTerms):
     def explain(self, batch: Batch) -> Attribution:
         if batch.targets.shape[1] > 1:  # every class
             return super().explain(batch)
-        others = batch.scores.copy()
-        np.put_along_axis(others, batch.targets, -np.inf, axis=1)
-        rival = others.argmax(axis=1)
+        rival = runner_up(batch.scores, batch.targets[:, 0])
         both = self.attribute(batch, np.column_stack([rival, batch.targets]))
-        extras: dict[str, Any] = {"runner_up": rival, "runner_up_score": others.max(axis=1)}
+        score = batch.scores[np.arange(len(rival)), rival]
+        extras: dict[str, Any] = {"runner_up": rival, "runner_up_score": score}
         return Attribution(np.diff(both.values), np.diff(both.base_values), row_diagnostics=extras)

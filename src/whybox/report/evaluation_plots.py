@@ -9,7 +9,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from whybox.core.errors import InputError, listed
-from whybox.evaluation.results import BASELINES, Audit, Comparison
+from whybox.evaluation.checks import BASELINES
+from whybox.evaluation.results import Audit, Comparison, Judgement
 from whybox.evaluation.statistics import ALPHA, Ranking
 from whybox.report import canvas
 from whybox.report.canvas import INK, NEUTRAL, RAISES, SERIES
@@ -22,32 +23,39 @@ CURVES = {
 }
 
 
-def plot_audit(audit: Audit, kind: str, *, ax: Axes | None = None) -> Axes:
-    if kind not in ("box", "ranks"):
-        raise InputError(f"kind={kind!r} is unknown. Choose 'box' or 'ranks'.")
-    return boxes(audit.scores, ax) if kind == "box" else critical_difference(audit.ranking(), ax)
-
-
-def plot_comparison(comparison: Comparison, kind: str, *, ax: Axes | None = None) -> Axes:
-    """`kind` is "ranks", a metric, or "curves" for the first metric."""
+def plot_audit(audit: Audit, kind: str, measure: str, ax: Axes | None) -> Axes:
     if kind == "ranks":
-        return critical_difference(comparison.ranking(), ax)
-    metrics = list(comparison.curves["metric"].unique())
-    if kind not in ("curves", *metrics):
-        raise InputError(f"kind={kind!r} is unknown. Choose 'ranks', or {listed(metrics, 30)}.")
-    return removal_curves(comparison.curves, metrics[0] if kind == "curves" else kind, ax)
+        return critical_difference(audit.ranking(measure), ax)
+    if kind != "box":
+        raise InputError(f"kind={kind!r} is unknown. Choose 'box' or 'ranks'.")
+    return boxes(audit, measure, ax)
 
 
-def boxes(scores: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Each row's rank correlation with each truth, by model and explainer."""
-    cases = scores.groupby(["model", "explainer"], sort=False)
+def plot_comparison(found: Comparison, kind: str, measure: str | None, ax: Axes | None) -> Axes:
+    """`kind` is "ranks", "box", a metric, or "curves" for the first metric."""
+    metrics = list(found.curves["metric"].unique())
+    if kind == "ranks":
+        return critical_difference(found.ranking(measure), ax)
+    if kind == "box":
+        return boxes(found, measure or metrics[0], ax)
+    metric = (measure or metrics[0]) if kind == "curves" else kind
+    if metric not in metrics:
+        raise InputError(f"{metric!r} is unknown. Choose 'ranks', 'box', {listed(metrics, 30)}.")
+    return removal_curves(found.curves, metric, ax)
+
+
+def boxes(result: Judgement, measure: str, ax: Axes | None = None) -> Axes:
+    """Each row's score by explainer, and in an audit by model and truth too."""
+    better = "higher" if result.higher_is_better(measure) else "lower"
+    scores = result.scores if result.keys else result.scores.assign(truth="")
+    cases = scores.groupby([*result.keys[:1], "explainer"], sort=False)
     truths = list(scores["truth"].unique())
     colours = dict(zip(truths, cycle(SERIES)))
     ax = canvas.axes(ax, canvas.height_for(len(cases) * max(1, len(truths) * 0.6)))
     height, labels = 0.8 / len(truths), []
-    for line, ((model, explainer), case) in enumerate(cases):
-        labels.append(f"{shorten(model, 20)}: {shorten(explainer, 28)}")
-        for truth, found in case.groupby("truth")["spearman_abs"]:
+    for line, (names, case) in enumerate(cases):
+        labels.append(": ".join(shorten(name, 24) for name in names))
+        for truth, found in case.groupby("truth")[measure]:
             place = line - 0.4 + height * (truths.index(truth) + 0.5)
             ax.boxplot(
                 found.dropna().to_numpy(),
@@ -62,11 +70,14 @@ def boxes(scores: pd.DataFrame, ax: Axes | None = None) -> Axes:
                 whiskerprops={"color": colours[truth]},
                 flierprops={"markersize": 2, "markeredgecolor": colours[truth]},
             )
-    ax.set(xlim=(-1.05, 1.05), xticks=np.linspace(-1, 1, 5))
-    ax.axvline(0, color=NEUTRAL, linewidth=1, zorder=0)
     canvas.name_lines(ax, labels)
-    canvas.legend(ax, {TRUTHS.get(name, name): Patch(color=colours[name]) for name in truths})
-    canvas.describe(ax, "rank correlation with the truth (1 is perfect)")
+    if result.keys:
+        canvas.legend(ax, {TRUTHS.get(name, name): Patch(color=colours[name]) for name in truths})
+    if measure == "spearman_abs":
+        ax.set(xlim=(-1.05, 1.05), xticks=np.linspace(-1, 1, 5))
+        canvas.describe(ax, "rank correlation with the truth (1 is perfect)")
+    else:
+        canvas.describe(ax, f"{measure} ({better} is better)")
     return ax
 
 

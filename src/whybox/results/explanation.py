@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from whybox.core.arrays import Bools, Floats, zeros_view
 from whybox.core.errors import InputError
-from whybox.core.scale import Scale
+from whybox.core.outputs import output_in_words
 from whybox.results.record import Record
 from whybox.results.rows import RowsField, held_table
 
@@ -334,14 +334,9 @@ class Explanation:
 
     def describe_output(self) -> str:
         """The scale and the class, in words."""
-        words = Scale(self.output).words
-        if self.values.ndim == 3:
-            words += " of every class"
-        elif self.targets is not None:
-            one = len(self) > 0 and (self.targets == self.targets[0]).all()
-            words += f" of class {self.targets[0]}" if one else " of each row's predicted class"
-        if against := self.record.against:
-            words += f" against {against}"
+        every = self.values.ndim == 3
+        words = output_in_words(self.output, None if every else self.targets, self.record.against)
+        words += " of every class" * every
         if clip := self.record.probability_clip:
             words += f", with probabilities clipped at {clip:g}"
         return words

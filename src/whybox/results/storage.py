@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,7 @@ def load(path: str | PathLike[str]) -> Explanation:
 
     Returns:
         The whole explanation. `whybox.scan` reads one that is larger than memory.
+        A file from `Audit.save` or `Comparison.save` gives that result instead.
 
     Examples:
         >>> import pandas as pd, whybox as wb
@@ -68,6 +70,11 @@ def load(path: str | PathLike[str]) -> Explanation:
         >>> wb.load("why.parquet").values.tolist()
         [[-20.0], [20.0]]
     """
+    with suppress(OSError), Path(path).open("rb") as head:
+        if head.read(2) == b"PK":  # a zip file
+            from whybox.evaluation.storage import load_judgement
+
+            return load_judgement(path)
     tables, model_rows = [], 0
     with readable(path):
         for file, about in parts_of(path):

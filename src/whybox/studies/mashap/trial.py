@@ -11,9 +11,9 @@ import pandas as pd
 from whybox.core.arrays import Floats
 from whybox.core.errors import UnsupportedModelError
 from whybox.evaluation.audit import audit
+from whybox.evaluation.checks import GLOBAL_WEIGHTS
 from whybox.evaluation.compare import compare
 from whybox.evaluation.removal import METRICS
-from whybox.evaluation.results import GLOBAL_WEIGHTS
 from whybox.explaining.explainer import Explainer, explain
 from whybox.methods.kernel.method import KernelShap
 from whybox.methods.lime.method import Lime

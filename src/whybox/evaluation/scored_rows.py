@@ -12,6 +12,8 @@ from whybox.core.arrays import Floats, Ints
 from whybox.core.containers import Container, to_pandas
 from whybox.core.errors import InputError
 from whybox.core.options import check_output, check_seed
+from whybox.core.outputs import Outputs, output_in_words, runner_up
+from whybox.core.players import Groups, Players
 from whybox.core.table import Schema, Table
 from whybox.models.adapter import Model, Scorer, input_names
 
@@ -42,6 +44,10 @@ class Sample:
         """The judged rows, or those at `places`, in the caller's kind of table."""
         return self.container.wrap(self.frame.iloc[self.places if places is None else places])
 
+    def labels_at(self, places: Ints) -> np.ndarray:
+        """The index of some rows, as one column."""
+        return self.frame.index[places].to_flat_index().to_numpy()
+
     def labels(self, y: Any) -> pd.Series:
         """`y` as one label for each row of the whole table, by position."""
         labels = np.asarray(y)
@@ -61,23 +67,27 @@ class Options:
     categorical: Sequence[Hashable] = ()
     seed: int = 0
     n_jobs: int | None = None
+    groups: Groups | None = None
+    weights: Floats | None = None  # of the background's rows
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class ScoredRows:
+    """The rows that are judged, with the model, its scores and the class explained for each."""
+
     estimator: Any
     model: Model
     sample: Sample
     options: Options
     rows: Any  # in the caller's kind of table, with the model's columns
-    background: Any  # likewise
+    background: Any  # likewise, or None
     table: Table  # `rows` as numbers
     scores: Floats  # (rows, outputs)
     chosen: Ints  # (rows,): the class explained, as a position among the labels
     rivals: Ints | None = None  # (rows,): the class whose score is taken from it, if any
 
     @classmethod
-    def of(cls, estimator: Any, sample: Sample, background: Any, options: Options) -> "Subject":
+    def of(cls, estimator: Any, sample: Sample, background: Any, options: Options) -> "ScoredRows":
         check_output(options.output)
         rows = sample.rows()
         table = Table.of(rows, input_names(estimator), options.categorical)
@@ -91,19 +101,17 @@ class Subject:
         scores = Scorer(model, schema)(table.matrix)
         chosen = model.outputs.choose(scores, options.target)[:, 0]
         rows = schema.container.wrap(schema.align(rows))
-        background = schema.container.wrap(schema.align(background, "The background"))
+        if background is not None:
+            background = schema.container.wrap(schema.align(background, "The background"))
         return cls(estimator, model, sample, options, rows, background, table, scores, chosen)
 
-    def against_runner_up(self) -> "Subject":
+    def against_runner_up(self) -> "ScoredRows":
         """With many classes, judge the margin over the runner-up: unlike odds, it is additive."""
-        if self.scores.shape[1] == 1:
+        if self.scores.shape[1] == 1 or self.options.target is not None:
             return self
-        others = np.where(
-            np.eye(self.scores.shape[1], dtype=bool)[self.chosen], -np.inf, self.scores
-        )
-        return replace(self, rivals=others.argmax(axis=1))
+        return replace(self, rivals=runner_up(self.scores, self.chosen))
 
-    def take(self, places: Ints) -> "Subject":
+    def take(self, places: Ints) -> "ScoredRows":
         """The same, on some of the rows."""
         return replace(
             self,
@@ -120,6 +128,16 @@ class Subject:
         return self.table.schema
 
     @cached_property
+    def players(self) -> Players:
+        return Players.of(self.table, self.options.groups)
+
+    def rows_at(self, places: Ints) -> Any:
+        """Any rows of the whole table, in ascending order, in the form of `rows`."""
+        sample = self.sample
+        frame = sample.frame if len(places) == len(sample.frame) else sample.frame.iloc[places]
+        return self.schema.container.wrap(self.schema.align(sample.container.wrap(frame)))
+
+    @cached_property
     def reference(self) -> Table:
         """The background as numbers. Its schema also decodes the rows."""
         return self.schema.encode(self.background, "The background")
@@ -132,21 +150,31 @@ class Subject:
         return self.of_classes(scores)
 
     def of_classes(self, by_class: Floats) -> Floats:
-        """(rows, ..., classes) to (rows, ...): each row's class, less its rival."""
-        if by_class.shape[-1] == 1:
-            return by_class[..., 0]
-        rows = np.arange(len(by_class))
-        own = by_class[rows, ..., self.chosen]
-        return own if self.rivals is None else own - by_class[rows, ..., self.rivals]
+        return of_classes(by_class, self.chosen, self.rivals)
 
     def describe(self) -> str:
         """The function that is explained, in words."""
-        outputs = self.model.outputs
-        scale = outputs.scale.replace("_", "-")
-        if self.rivals is not None:
-            return f"{scale} of each row's predicted class over its runner-up"
-        if outputs.classes is None:
-            return scale
-        if (self.chosen == self.chosen[0]).all():
-            return f"{scale} of class {outputs.classes[self.chosen[0]]}"
-        return f"{scale} of each row's predicted class"
+        return describe(self.model.outputs, self.chosen, self.rivals is not None)
+
+    def compared_with(self) -> str:
+        """The background, in words."""
+        weighted = "weighted " * (self.options.weights is not None)
+        return f"a {weighted}background of {rows_in_words(self.background.shape[0])}"
+
+
+def of_classes(by_class: Floats, chosen: Ints, rivals: Ints | None, sign: int = -1) -> Floats:
+    """(rows, ..., classes) to (rows, ...): each row's class, less its rival. Errors add instead."""
+    if by_class.shape[-1] == 1:
+        return by_class[..., 0]
+    rows = np.arange(len(by_class))
+    own = by_class[rows, ..., chosen]
+    return own if rivals is None else own + sign * by_class[rows, ..., rivals]
+
+
+def describe(outputs: Outputs, chosen: Ints, has_rivals: bool) -> str:
+    targets = np.array(outputs.labels)[chosen] if len(outputs.labels) > 1 else None
+    return output_in_words(outputs.scale, targets, "the runner-up" if has_rivals else None)
+
+
+def rows_in_words(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"

@@ -1,0 +1,140 @@
+"""What an explainer gave, with its rows and features matched to the table's."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from whybox.core.arrays import Bools, Floats, Ints
+from whybox.core.containers import has_names, library_of, to_pandas
+from whybox.core.errors import InputError, listed
+from whybox.evaluation.scored_rows import ScoredRows, of_classes
+from whybox.results.explanation import Explanation
+
+PLACEHOLDER = re.compile(r"(x|Feature )?\d+")  # what libraries call columns that have no names
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    values: Floats  # (rows, features), or with a last axis for the classes
+    errors: Floats | None  # like `values`: the explainer's own standard errors
+    reliable: Bools  # (rows,): false where the explainer itself has doubts
+    explanation: Explanation | None = None  # as it came, for what it declares
+
+    def __getitem__(self, key: Any) -> "Given":
+        """Index the rows, and with a tuple the features and classes too."""
+        rows = key[0] if isinstance(key, tuple) else key
+        errors = None if self.errors is None else self.errors[key]
+        return Given(self.values[key], errors, self.reliable[rows], self.explanation)
+
+    def of_classes(self, scored: ScoredRows) -> "Given":
+        """Without the axis of classes: the values of the function that is judged."""
+        if self.values.ndim == 2:
+            return self
+        errors = self.errors
+        if errors is not None:
+            errors = of_classes(errors, scored.chosen, scored.rivals, sign=1)
+        return replace(self, values=scored.of_classes(self.values), errors=errors)
+
+
+def read_rows(name: str, found: Any, scored: ScoredRows) -> Given:
+    """What an explainer returned for the judged rows."""
+    given, columns, _ = _unpack(name, found, scored)
+    if len(given.values) != len(scored.table):
+        raise InputError(
+            f"{name!r} gave {len(given.values):,} rows of attributions for {len(scored.table):,} "
+            "rows. Have it return an array of shape (rows, features)."
+        )
+    return _aligned(name, given, columns or list(scored.players.names), scored).of_classes(scored)
+
+
+def read_file(name: str, source: Any, scored: ScoredRows, places: Ints) -> Given:
+    """Values computed beforehand, for the rows of X at `places`. Any axis of classes stays."""
+    given, columns, index = _unpack(name, source, scored)
+    names = list(scored.players.names)
+    if scored.schema.named:  # bare values follow the columns of X, not those of the model
+        player = dict(zip(scored.schema.names, scored.players.of_column, strict=True))
+        labels = map(str, scored.sample.frame.columns)
+        own = list(dict.fromkeys(names[player[n]] if n in player else n for n in labels))
+        names = own if given.values.shape[1] == len(own) else [n for n in own if n in names]
+    rows = row_places(name, len(given.values), index, scored, places)
+    return _aligned(name, given[rows], columns or names, scored)
+
+
+def row_places(
+    name: str, rows: int, index: pd.Index | None, scored: ScoredRows, places: Ints
+) -> Ints | slice:
+    """Where the rows of X at `places` stand in a file: by label if both sides have labels."""
+    sample, ours = scored.sample, scored.sample.frame.index
+    labelled = index is not None and not (index.equals(pd.RangeIndex(rows)) or index.equals(ours))
+    if index is not None and labelled and index.is_unique and sample.container.library == "pandas":
+        found = index.get_indexer(ours[places])
+        if (found >= 0).all():
+            return found
+        if not ours.equals(pd.RangeIndex(len(ours))):
+            raise InputError(
+                f"{name!r} has no row labelled {listed(ours[places[found < 0]], 3)}. "
+                "Give attributions for the rows of X, or a plain array in their order."
+            )
+    if rows != len(ours):
+        raise InputError(
+            f"{name!r} has {rows:,} rows of attributions, but X has {len(ours):,}. "
+            "Give one for each row of X."
+        )
+    return slice(None) if len(places) == rows else places  # a slice copies nothing
+
+
+def _unpack(
+    name: str, found: Any, scored: ScoredRows
+) -> tuple[Given, list[str] | None, pd.Index | None]:
+    """The values, with the names of their features and their rows where they have any."""
+    if isinstance(found, Explanation):
+        errors = None if found.record.exact else found.std_errors
+        return Given(found.values, errors, found.reliable, found), found.feature_names, found.index
+    columns = index = None
+    if "shap" in library_of(found):
+        found, columns = found.values, found.feature_names
+    elif has_names(found):
+        found = to_pandas(found).rename(columns=str)
+        if set(scored.players.names) < set(found.columns):  # ids, a base value and the like
+            found = found[list(scored.players.names)]
+        columns, index = found.columns, found.index
+    try:
+        values = np.asarray(found, np.float64)
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if values.ndim not in (2, 3):
+        raise InputError(
+            f"{name!r} gave a {type(found).__name__} that is not a table of numbers. "
+            "Give attributions of shape (rows, features)."
+        )
+    # The boosters put their base value in a last column.
+    if columns is None and values.shape[1:] == (len(scored.players) + 1,) and len(values):
+        values = values[:, :-1] if np.allclose(values[:, -1], values[0, -1]) else values
+    given = Given(values, None, np.ones(len(values), bool))
+    return given, None if columns is None else [str(column) for column in columns], index
+
+
+def _aligned(name: str, given: Given, columns: list[str], scored: ScoredRows) -> Given:
+    names, shape = list(scored.players.names), given.values.shape
+    if len(shape) == 3 and shape[2] not in (1, len(scored.model.outputs.labels)):
+        raise InputError(
+            f"{name!r} gave shape {shape}, which does not fit the model's classes. "
+            "Give (rows, features) or (rows, features, classes)."
+        )
+    if len(columns) == shape[1] and columns != names:
+        if set(names) <= set(columns):
+            return given[:, [columns.index(each) for each in names]]
+        if scored.schema.named and not all(map(PLACEHOLDER.fullmatch, columns)):
+            raise InputError(
+                f"{name!r} lacks the feature {listed(n for n in names if n not in columns)}; it "
+                f"has {listed(columns)}. Give a value for each column of X, or claim groups."
+            )
+    if shape[1] != len(names):
+        raise InputError(
+            f"{name!r} has {shape[1]} attributions a row for {len(names)} features. "
+            "Give one for each column of X, with one-hot columns summed."
+        )
+    return given
