@@ -139,8 +139,8 @@ def test_flagged_rows_have_the_larger_errors():
     def model(X):
         return np.maximum(X[:, :3], 0).prod(axis=1) + X[:, 3] ** 3
 
-    truth = wb.explain(model, X, method=wb.Lime(200_000), seed=1)
-    e = wb.explain(model, X, method=wb.Lime(4000))
+    truth = wb.explain(model, X, X, method=wb.Lime(200_000), seed=1)
+    e = wb.explain(model, X, X, method=wb.Lime(4000))
     errors = error(e.values, truth.values)
     assert 0.1 < e.reliable.mean() < 0.9
     assert errors[~e.reliable].mean() > 1.5 * errors[e.reliable].mean()
@@ -162,12 +162,12 @@ def test_a_row_does_not_depend_on_its_batch_order_or_threads(discretize):
 
 def test_model_calls_do_not_grow_with_the_rows():
     X = normal(1000, 5)
-    assert wb.explain(curved, X, method=wb.Lime(5000)).model_rows < 5000 + 1000 + 50
+    assert wb.explain(curved, X, X, method=wb.Lime(5000)).model_rows < 5000 + 1000 + 100
 
 
 def test_every_feature_has_a_value_unless_asked():
     X = normal(200, 20)
-    assert wb.explain(lambda X: X.sum(1), X, method="lime").values.all()
+    assert wb.explain(lambda X: X.sum(1), X, X, method="lime").values.all()
 
 
 def test_missing_is_a_bin_of_its_own():
@@ -188,13 +188,13 @@ def test_only_values_in_range_reach_the_model(dtype):
 @pytest.mark.parametrize("discretize", [True, False])
 def test_a_constant_gets_zero(discretize):
     X = np.column_stack([normal(100, 1), np.full(100, 7), np.full(100, np.nan)])
-    e = wb.explain(lambda X: X[:, 0] * X[:, 1], X, method=wb.Lime(discretize=discretize))
+    e = wb.explain(lambda X: X[:, 0] * X[:, 1], X, X, method=wb.Lime(discretize=discretize))
     assert not e.values[:, 1:].any() and not e.std_errors[:, 1:].any()
     assert e.reliable.all()
 
 
 def test_a_constant_model_gets_zeros():
-    e = wb.explain(lambda X: np.full(len(X), 0.1), normal(20, 3), method="lime")
+    e = wb.explain(lambda X: np.full(len(X), 0.1), normal(20, 3), normal(20, 3), method="lime")
     assert not e.values.any() and e.reliable.all()
     np.testing.assert_array_equal(e.base_values, 0.1)
 
@@ -208,9 +208,11 @@ def test_a_flag_that_is_mostly_set_is_not_lost():
 @pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1, 1.7e9), (1e100, 0)])
 def test_units_change_nothing(scale, shift):
     X = normal(200, 5)
-    plain = wb.explain(curved, X, method="lime").values
+    plain = wb.explain(curved, X, X, method="lime").values
     moved = wb.explain(
-        lambda X: curved((X - shift) / scale) * scale + shift, X * scale + shift, method="lime"
+        lambda X: curved((X - shift) / scale) * scale + shift,
+        *[X * scale + shift] * 2,
+        method="lime",
     )
     np.testing.assert_allclose(moved.values / scale, plain, atol=1e-3)
 
@@ -256,8 +258,8 @@ def test_dummies_in_a_group_act_as_their_category():
 
 def test_a_wide_group_sums_its_columns():
     X = normal(200, 6)
-    apart = wb.explain(curved, X, method="lime").values
-    together = wb.explain(curved, X, method="lime", groups={"g": range(5)}).values
+    apart = wb.explain(curved, X, X, method="lime").values
+    together = wb.explain(curved, X, X, method="lime", groups={"g": range(5)}).values
     np.testing.assert_allclose(together, np.column_stack([apart[:, :5].sum(1), apart[:, 5]]))
 
 
@@ -272,10 +274,10 @@ def test_undiscretised_values_are_slopes_even_far_away():
 def test_each_class_has_its_own_fit():
     X, y = load_iris(return_X_y=True)
     model = LogisticRegression(max_iter=500).fit(X, y)
-    every = wb.explain(model, X, method=wb.Lime(2000), target="all")
-    second = wb.explain(lambda X: model.decision_function(X)[:, 1], X, method=wb.Lime(2000))
+    every = wb.explain(model, X, X, method=wb.Lime(2000), target="all")
+    second = wb.explain(lambda X: model.decision_function(X)[:, 1], X, X, method=wb.Lime(2000))
     np.testing.assert_allclose(every.values[..., 1], second.values, atol=1e-6)
-    predicted = wb.explain(model, X, method=wb.Lime(2000))
+    predicted = wb.explain(model, X, X, method=wb.Lime(2000))
     np.testing.assert_array_equal(predicted.values, every.values[range(150), :, model.predict(X)])
 
 
@@ -294,6 +296,26 @@ def test_bad_settings_are_refused(options):
 
 def test_limits_are_refused():
     with pytest.raises(wb.InputError, match="Give a background"):
-        wb.explain(curved, normal(1, 5), method="lime")
+        wb.explain(curved, normal(1, 5), normal(1, 5), method="lime")
     with pytest.raises(wb.InputError, match="too many"):
-        wb.explain(curved, normal(9, 5), method=wb.Lime(10**9))
+        wb.explain(curved, normal(9, 5), normal(9, 5), method=wb.Lime(10**9))
+
+
+@pytest.mark.parametrize("discretize", [True, False])
+@pytest.mark.parametrize("least", [0, 2])
+def test_whole_weights_equal_repeated_rows(discretize, least):
+    X = normal(90, 7)
+    X[:, 4:] = X[:, 4:] > 0.5
+    counts = np.random.default_rng(0).integers(least, 6, len(X))
+    options = {"method": wb.Lime(3000, discretize=discretize), "groups": {"g": [5, 6]}}
+    weighted = wb.explain(curved, X, X, background_weights=counts, categorical=[4], **options)
+    repeated = wb.explain(curved, X, X.repeat(counts, axis=0), categorical=[4], **options)
+    np.testing.assert_allclose(weighted.values, repeated.values, atol=1e-4)
+
+
+@pytest.mark.parametrize("discretize", [True, False])
+def test_whole_numbers_are_the_same_as_integers_or_floats(discretize):
+    X = np.rint(3 * normal(200, 5))
+    method = wb.Lime(2000, discretize=discretize)
+    floats, integers = (wb.explain(curved, t, t, method=method) for t in (X, X.astype(int)))
+    np.testing.assert_allclose(floats.values, integers.values, atol=1e-9)

@@ -60,7 +60,7 @@ def test_a_group_is_redrawn_from_one_row(X):
 
 
 def test_each_distinct_value_is_scored_once(X):
-    one, two = (wb.explain(model, X[:n], X, method="lpi").model_rows for n in (1, 2))
+    one, two = (wb.explain(model, X[:n], X, method="lpi").model_rows for n in (2, 3))
     assert two - one == 1 + X.nunique(dropna=False).sum()
 
 
@@ -73,7 +73,7 @@ def test_trees_are_scored_once_between_two_splits(X, kind):
         "histogram": HistGradientBoostingRegressor(max_iter=5, min_samples_leaf=4),
         "pipeline": make_pipeline(encoder, RandomForestRegressor(3, max_depth=4, random_state=0)),
     }[kind].fit(X, model(X) + 3 * (X["city"] == "b"))
-    read, called = (wb.explain(m, X, method="lpi") for m in (trees, lambda X: trees.predict(X)))
+    read, called = (wb.explain(m, X, X, method="lpi") for m in (trees, lambda X: trees.predict(X)))
     np.testing.assert_allclose(read.values, called.values, atol=1e-12)
     assert read.model_rows < called.model_rows / 2
 
@@ -87,9 +87,9 @@ def test_a_linear_model_gets_its_centred_terms_for_each_class():
     X, y = load_iris(return_X_y=True)
     linear = LogisticRegression(max_iter=500).fit(X, y)
     terms = (X - X.mean(0))[..., None] * linear.coef_.T
-    every = wb.explain(linear, X, method="lpi", target="all")
+    every = wb.explain(linear, X, X, method="lpi", target="all")
     np.testing.assert_allclose(every.values, terms, atol=1e-10)
-    predicted = wb.explain(linear, X, method="lpi")
+    predicted = wb.explain(linear, X, X, method="lpi")
     np.testing.assert_allclose(predicted.values, terms[range(150), :, linear.predict(X)], atol=1e-9)
 
 
@@ -103,7 +103,10 @@ def test_memory_is_bounded():
     np.testing.assert_allclose(e.values[:, 0], X[:2, 0] - X[:, 0].mean())
 
 
-def test_a_long_table_needs_a_background():
-    X = np.random.default_rng(0).normal(size=(30_000, 2))
-    with pytest.raises(wb.InputError, match="Give a background"):
-        wb.explain(lambda X: X[:, 0], X, method="lpi")
+def test_whole_weights_equal_repeated_rows(X):
+    counts = np.arange(len(X)) % 4
+    weighted = wb.explain(model, X[:5], X, background_weights=counts, method="lpi")
+    repeated = X.loc[X.index.repeat(counts)]
+    expected = plain_lpi(model, X[:5], repeated, [[name] for name in X])
+    np.testing.assert_allclose(weighted.values, expected, atol=1e-12)
+    np.testing.assert_allclose(weighted.base_values, model(repeated).mean())

@@ -36,20 +36,21 @@ class Lpi:
         "An effect is how much higher the score is than it would be on average if that feature "
         "alone were redrawn from the background. These effects need not add up to the prediction.",
         "effects",
+        takes_weights=True,
         expressive_power="each feature's effect when redrawn alone",
     )
 
     def fit(self, problem: Problem) -> "FittedLpi":
         background = problem.background.matrix
-        found = [_distinct(keys) for keys in _keys(problem)]
-        sources, counts = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
+        found = [_distinct(keys, problem.weights) for keys in _keys(problem)]
+        sources, shares = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
         return FittedLpi(
             background=background,
             of_column=problem.players.of_column,
             players=np.repeat(np.arange(len(found)), [len(rows) for rows, _ in found]),
             sources=sources,
-            weights=counts / len(background),
-            mean_scores=problem.score(background).mean(axis=0),
+            weights=shares,
+            mean_scores=problem.mean(problem.score(background)),
         )
 
 
@@ -113,9 +114,10 @@ def _between_splits(trees: Ensemble, inputs: Floats) -> Floats:
     return inputs
 
 
-def _distinct(keys: Floats) -> tuple[Ints, Ints]:
-    """One row for each distinct row of keys, and how many rows equal it."""
+def _distinct(keys: Floats, weights: Floats | None) -> tuple[Ints, Floats]:
+    """One row for each distinct row of keys, and the share of the background that equals it."""
     axis = None if keys.shape[1] == 1 else 0  # sorting whole rows is far slower
     bits = keys.view(np.int64)  # as bits, missing values are equal
-    _, rows, counts = np.unique(bits, return_index=True, return_counts=True, axis=axis)
-    return rows, counts
+    _, rows, kinds = np.unique(bits, return_index=True, return_inverse=True, axis=axis)
+    counts = np.bincount(kinds.ravel(), weights)
+    return rows, counts / counts.sum()

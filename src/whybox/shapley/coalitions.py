@@ -3,9 +3,9 @@
 from math import comb
 
 import numpy as np
-from numba import njit
 
 from whybox.core.arrays import Bools, Floats, Ints
+from whybox.core.compiled import compiled
 
 SWEEPS = 2
 RIDGE = 0.05
@@ -57,7 +57,7 @@ def _sizes(players: int, pairs: int) -> Ints:
     return np.sort(sizes[np.argsort(np.concatenate(turns), kind="stable")[:pairs]])
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _spread(coalitions: Bools, inverse: Floats, codes: Ints, keys: Ints) -> None:
     """Swap members while that raises the determinant of the Gram matrix (a D-optimal design).
 
@@ -82,7 +82,7 @@ def _spread(coalitions: Bools, inverse: Floats, codes: Ints, keys: Ints) -> None
         _update(inverse, members, 1.0)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _best_swap(inverse: Floats, members: Bools, slope: Floats) -> tuple[int, int]:
     """The member that adds least, and the outsider that would add more in its place, or -1."""
     leaves, change = 0, -np.inf
@@ -97,7 +97,7 @@ def _best_swap(inverse: Floats, members: Bools, slope: Floats) -> tuple[int, int
     return leaves, joins
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _times(matrix: Floats, members: Bools) -> Floats:
     """A symmetric matrix times the centred indicator of `members`."""
     share = members.sum() / len(members)
@@ -109,7 +109,7 @@ def _times(matrix: Floats, members: Bools) -> Floats:
     return product
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _update(inverse: Floats, members: Bools, sign: float) -> None:
     """Add a coalition to the Gram matrix, or take it out, by the Sherman-Morrison formula."""
     share = members.sum() / len(members)

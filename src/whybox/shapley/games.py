@@ -7,9 +7,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from whybox.core.arrays import Bools, Floats, Ints
+from whybox.core.compiled import compiled
 from whybox.shapley.designs import Design, design
 
 CALL_ROWS = 2**15
@@ -138,7 +138,7 @@ def _by_design(seats: Ints, pairs: Ints) -> Iterator[tuple[Design, slice, slice]
         yield chosen, slice(first, last), slice(starts[first], starts[last])
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _mark_differing(row: Floats, fill: Floats, of_column: Ints, differs: Bools) -> int:
     """Returns how many players differ. Plain loops here compile far faster than array methods."""
     for player in range(len(differs)):
@@ -152,7 +152,7 @@ def _mark_differing(row: Floats, fill: Floats, of_column: Ints, differs: Bools) 
     return count
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _game_sizes(
     row: Floats, fills: Floats, of_column: Ints, start: int, costs: Ints, allowance: int
 ) -> Ints:
@@ -166,7 +166,7 @@ def _game_sizes(
     return sizes
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _seat(
     rows: Floats, fills: Floats, of_column: Ints, seats: Ints, keys: Ints, seating: Ints
 ) -> None:
@@ -186,7 +186,7 @@ def _seat(
                 seating[v, player], empty[drawn] = empty[drawn], empty[left]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _scramble(state: np.uint64) -> np.uint64:
     """SplitMix64: a visit's draws depend on its key alone, and cost nothing to seed."""
     state += np.uint64(0x9E3779B97F4A7C15)
@@ -195,7 +195,7 @@ def _scramble(state: np.uint64) -> np.uint64:
     return state ^ (state >> np.uint64(31))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _mask(rows: Floats, fills: Floats, seating: Ints, coalitions: Bools, out: Floats) -> None:
     """Write each visit's masked rows: a coalition, its complement, the next coalition..."""
     pairs, columns = len(coalitions), rows.shape[1]
@@ -212,7 +212,7 @@ def _mask(rows: Floats, fills: Floats, seating: Ints, coalitions: Bools, out: Fl
                 kept[c], hidden[c] = cells[c, side], cells[c, side ^ np.uint8(1)]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _weigh(halves: Floats, totals: Floats, tilts: Floats, weights: Floats) -> Floats:
     """(visits, targets, seats + probes). Not BLAS, whose rounding depends on the batch."""
     found = np.zeros((len(totals), totals.shape[1], weights.shape[1]))
@@ -226,7 +226,7 @@ def _weigh(halves: Floats, totals: Floats, tilts: Floats, weights: Floats) -> Fl
     return found
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _unseat(
     found: Floats,
     totals: Floats,

@@ -5,20 +5,22 @@ The regressor z of a term is its key if it is a slope, else 1 where its key is t
 """
 
 import numpy as np
-from numba import njit
 
 from whybox.core.arrays import Bools, Floats, Ints
+from whybox.core.compiled import compiled
 
 # Sums may be reordered, so that they vectorise. Comparisons with NaN keep their meaning.
-kernel = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"})
+kernel = compiled(fastmath={"reassoc", "contract", "nsz"})
 
 WIDTH = 1.125  # lime's weight is exp(−distance² / (WIDTH · terms))
 MOST_SWEEPS = 20
 ZERO = np.float32(0)
 
 
-@njit(cache=True, nogil=True)
-def describe_bins(ordered: Floats, edges: Floats, continuous: bool) -> tuple[Floats, Floats]:
+@compiled()
+def describe_bins(
+    ordered: Floats, counts: Floats, edges: Floats, continuous: bool
+) -> tuple[Floats, Floats]:
     """Each bin's share of `ordered`, and the truncated normal that stands for its values."""
     shares, normals = np.zeros(len(edges) + 1), np.zeros((len(edges) + 1, 4))
     finite = ordered[np.isfinite(ordered)]
@@ -26,34 +28,19 @@ def describe_bins(ordered: Floats, edges: Floats, continuous: bool) -> tuple[Flo
     for b in range(len(shares)):
         stop = np.searchsorted(ordered, edges[b], "right") if b < len(edges) else len(ordered)
         if stop > start:
-            shares[b] = (stop - start) / len(ordered)
+            own = counts[start:stop]
+            shares[b] = own.sum()
             low, high = ordered[start], ordered[stop - 1]
             normals[b] = low, 0.0, low, high
             if low < high:
                 unit = (ordered[start:stop] - low) / (high - low)  # squares cannot overflow
-                normals[b, :2] = low + unit.mean() * (high - low), unit.std() * (high - low)
+                mean = np.sum(own * unit) / shares[b]
+                spread = np.sqrt(np.sum(own * (unit - mean) ** 2) / shares[b])
+                normals[b, :2] = min(low + mean * (high - low), high), spread * (high - low)
                 if continuous:  # other types are rounded, which must not leave the bin
                     normals[b, 2:] = max(edges[b - 1], finite[0]), min(edges[b], finite[-1])
         start = stop
-    return shares, normals
-
-
-@njit(cache=True, nogil=True)
-def draw_from_bins(
-    rng: np.random.Generator, shares: Floats, normals: Floats, size: int
-) -> tuple[Ints, Floats]:
-    bins, values = np.zeros(size, np.int32), rng.random(size)
-    for share_so_far in np.cumsum(shares)[: np.flatnonzero(shares)[-1]]:
-        for n in range(size):
-            bins[n] += values[n] >= share_so_far
-    for n, b in enumerate(bins):
-        mean, spread, low, high = normals[b, 0], normals[b, 1], normals[b, 2], normals[b, 3]
-        # A bin is at least two standard deviations wide, so about half the tries succeed.
-        value = mean + spread * rng.standard_normal()
-        while value < low or value > high:
-            value = mean + spread * rng.standard_normal()
-        values[n] = value
-    return bins, values
+    return shares / shares.sum(), normals
 
 
 @kernel

@@ -67,6 +67,7 @@ class Lime:
             f"{meaning} These effects do not add up to the prediction.",
             "ranking",
             slopes=not self.discretize,
+            takes_weights=True,
             against="other values in {}",
             expressive_power="weights of a local linear model",
         )
@@ -80,12 +81,12 @@ class Lime:
                 f"n_samples={self.n_samples:,} is too many for {width:,} columns. "
                 f"Give at most {MOST_CELLS // width:,}."
             )
-        terms = terms_of(problem.background, problem.players, self.discretize)
+        terms = terms_of(problem.background, problem.weights, problem.players, self.discretize)
         rng = np.random.default_rng(problem.seed)
         keys = np.empty((len(terms), self.n_samples), np.float32)
         drawn = np.empty((width, self.n_samples))
         for place, term in enumerate(terms):
-            keys[place], drawn[term.columns] = term.draw(rng, self.n_samples)
+            keys[place], drawn[term.columns] = term.at(rng.random(self.n_samples))
         return FittedLime(
             terms=terms,
             owners=problem.players.of_column[[term.columns[0] for term in terms]],
