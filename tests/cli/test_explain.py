@@ -158,7 +158,7 @@ def test_every_format_has_ids_values_and_reasons(whybox, files, loans, booster, 
     assert_allclose(found[expected.feature_names], expected.values, atol=1e-12)
     reasons = expected.reasons(2, adverse="lower")["feature_2"]
     assert found["whybox:feature_2"].fillna("").tolist() == reasons.fillna("").tolist()
-    assert "k239" in Path("out.html").read_text(encoding="utf-8")
+    assert "rows.csv" in Path("out.html").read_text(encoding="utf-8")
 
 
 def test_classes_and_pairs_get_a_column_each(whybox):
@@ -177,15 +177,32 @@ def test_classes_and_pairs_get_a_column_each(whybox):
     assert_allclose(found["whybox:interactions:c:d:1"], pair, atol=1e-12)
 
 
-def test_a_cluster_gives_the_same_values(whybox, files, loans, booster):
-    distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(
-        1, threads_per_worker=2, host="127.0.0.1", scheduler_port=0, dashboard_address=None
-    ) as cluster:
-        whybox(f"{TREES} -o out.parquet --scheduler {cluster.scheduler_address}")
-        log = cluster.scheduler.transition_log
-        assert len({entry.key for entry in log if "chunk" in str(entry.key)}) > 1
-    assert_same(wb.explain(booster, loans[0]))
+def test_reasons_take_every_option_of_the_library(whybox, files, loans, booster):
+    Path("words.csv").write_text("feature,code,text\nage,01,Aged {value}\n*,,{feature}\n")
+    options = "--wording words.csv --points 20 --floor 3 --forbidden Zip_Code,city"
+    expected = wb.explain(booster, loans[0]).reasons(
+        2,
+        adverse=1,
+        wording="words.csv",
+        points=20,
+        floor=3,
+        forbidden=["zip code", "city"],
+        long=True,
+    )
+    for name, read in (("long.csv", pd.read_csv), ("long.parquet", pd.read_parquet)):
+        whybox(f"{TREES} --id key --reasons 2 --adverse 1 {options} --long {name}")
+        found = read(name)
+        assert found["key"].tolist() == [f"k{row}" for row in expected.index]
+        assert found["reason"].fillna("").tolist() == expected["reason"].fillna("").tolist()
+        assert found["review"].tolist() == expected["review"].tolist()
+        assert_allclose(found["effect"], expected["effect"])
+
+
+def test_the_report_holds_the_rows_that_are_named(whybox, files):
+    line = f"{TREES} --id key --report out.html --adverse 1 --report-row k7 --report-row"
+    whybox(line, "k200")
+    assert "238 of the 240 rows are left out" in Path("out.html").read_text(encoding="utf-8")
+    assert "No row has the id 'k999'" in whybox.error(line, "k999")
 
 
 def test_users_text_stays_text(whybox):
@@ -216,7 +233,7 @@ def test_a_model_that_raises_halfway_leaves_the_earlier_output(whybox, numbers, 
 
 def assert_untouched(name):
     assert Path(name).read_text() == "earlier"
-    assert [path.name for path in Path().iterdir() if "out" in path.name] == [name]
+    assert {path.name for path in Path().glob("*out*")} - {f".{name}.parts"} == {name}
 
 
 def in_a_process(numbers, action):
@@ -292,6 +309,10 @@ def test_bad_models(whybox, numbers, body, message):
         (f"{TREES} --output odds", "--output 'odds' is unknown"),
         (f"{TREES} --groups age", "size=width,height"),
         (f"{TREES} --reasons 2", "with -o"),
+        (f"{TREES} --reasons 2 -o out.csv", "Pass --adverse"),
+        (f"{TREES} --reasons 2 --adverse bad -o out.csv", "--adverse 'bad' is unknown"),
+        (f"{TREES} --points 20", "Pass --reasons K"),
+        (f"{TREES} --method lime", "Pass --background FILE"),
         (f"{TREES} --seed x", "--seed"),
         (f"{TREES} --colour", "--colour"),
     ],

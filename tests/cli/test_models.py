@@ -24,11 +24,11 @@ EXPLAIN = "explain rows.csv -o out.parquet --model"
 pytestmark = pytest.mark.usefixtures("files", "small_chunks")
 
 
-def check(model, X, scores):
+def check(model, X, scores, background=None):
     """The command's output has the model's own scores, and the library's values."""
     found = wb.load("out.parquet")
     assert_allclose(found.predictions, scores, atol=1e-5)
-    assert_allclose(found.to_frame()[X.columns], wb.explain(model, X).values, atol=1e-6)
+    assert_allclose(found.to_frame()[X.columns], wb.explain(model, X, background).values, atol=1e-6)
 
 
 def test_lightgbm(whybox, loans, booster):
@@ -60,6 +60,23 @@ def test_xgboost_stops_at_its_best_round(whybox, loans, name):
     model.save_model(name)
     whybox(f"{EXPLAIN} {name}")
     check(model, X, model.predict(X, output_margin=True))
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
+def test_a_code_that_may_have_meant_missing_must_be_settled(whybox, loans, name):
+    xgboost = pytest.importorskip("xgboost")
+    X = loans[0][["age", "income"]].fillna(-999)
+    y = X["age"] / 50 + (X["income"] > 55) + 5 * (X["income"] == -999)
+    model = xgboost.XGBRegressor(n_estimators=5, missing=-999, n_jobs=1).fit(X, y)
+    model.save_model("model.json")
+    X.to_csv("rows.csv", index=False), X.to_parquet("rows.parquet")
+    line = f"explain {name} -o out.parquet --model model.json"
+    assert "'income' holds -999" in whybox.error(line)
+    whybox(f"{line} --missing -999")
+    assert_allclose(wb.load("out.parquet").predictions, model.predict(X), atol=1e-5)
+    whybox(f"{line} --missing", "")
+    as_number = model.set_params(missing=np.nan).predict(X)
+    assert_allclose(wb.load("out.parquet").predictions, as_number, atol=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["cbm", "json"])
@@ -95,8 +112,8 @@ def test_a_skops_pipeline_gets_digits_as_text_if_it_was_trained_so(whybox, loans
     model = make_pipeline(columns, LogisticRegression(max_iter=500)).fit(X, y)
     skops.dump(model, "model.skops")
     trust = [f"--trust={name}" for name in skops.get_untrusted_types(file="model.skops")]
-    whybox(f"{EXPLAIN} model.skops", *trust)
-    check(model, X, model.decision_function(X))
+    whybox(f"{EXPLAIN} model.skops --background rows.csv", *trust)
+    check(model, X, model.decision_function(X), X)
 
 
 def test_skops_refuses_untrusted_types_by_name(whybox):
@@ -112,7 +129,7 @@ def test_a_function_gets_dates_booleans_and_codes(whybox):
     )
     Path("rows.csv").write_text("day,ok,zip\n2024-01-31,True,02134\n2024-03-01,False,10001\n")
     for reference in ("scoring:score", "scoring.py:score"):
-        whybox(f"{EXPLAIN} {reference}")
+        whybox(f"{EXPLAIN} {reference} --background rows.csv")
         assert_allclose(wb.load("out.parquet").values, [[-1, -5, 50], [1, 5, -50]], atol=1e-9)
     assert "cannot be imported" in whybox.error(f"{EXPLAIN} scoring:other")
 
@@ -122,8 +139,9 @@ def test_a_model_without_names_takes_the_columns_in_order(whybox, loans):
     model = LinearRegression().fit(X.to_numpy(float), loans[1])
     joblib.dump(model, "model.pkl")
     X.assign(late=0).to_csv("rows.csv", index=False)
-    assert "3 feature columns" in whybox.error(f"{EXPLAIN} model.pkl --allow-pickle")
-    assert whybox.run(f"{EXPLAIN} model.pkl --allow-pickle --drop late").err == ""
+    line = f"{EXPLAIN} model.pkl --allow-pickle --background rows.csv"
+    assert "3 feature columns" in whybox.error(line)
+    assert whybox.run(f"{line} --drop late").err == ""
     assert_allclose(wb.load("out.parquet").values, (X - X.mean()) * model.coef_, atol=1e-9)
 
 

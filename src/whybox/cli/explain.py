@@ -1,14 +1,17 @@
 """`whybox explain`."""
 
 import time
+from inspect import getmodule
 from pathlib import Path
 from typing import Annotated
 
 from whybox.cli import options as o
 from whybox.cli.inputs import Inputs
 from whybox.cli.options import option
+from whybox.cli.reasons import ReasonOptions
 from whybox.cli.settings import MethodOptions, groups_of
 from whybox.core.errors import InputError
+from whybox.core.version import VERSION
 
 
 def explain(
@@ -25,15 +28,10 @@ def explain(
         Path | None, option("--out -o", "FILE", "A .parquet, .csv, .tsv or .xlsx to write.")
     ] = None,
     report: o.Report = None,
-    reasons: Annotated[
-        int | None, option("--reasons", "K", "Add each row's top adverse factors in words.")
+    report_rows: Annotated[
+        o.Texts, option("--report-row", "ID", "A row for the page to hold, in place of all.")
     ] = None,
-    adverse: Annotated[
-        str, option("--adverse", "SIDE", "Which output is bad: higher (default) or lower.")
-    ] = "higher",
-    reference: Annotated[
-        str | None, option("--reference", "WORDS", "What the reasons call the background.")
-    ] = None,
+    reasons: ReasonOptions,
     output: o.Output = "auto",
     target: Annotated[str | None, option("--target --class", "CLASS", f"{o.CLASS} Or all.")] = None,
     groups: o.Groups = None,
@@ -55,9 +53,11 @@ def explain(
     start = time.perf_counter()
     from whybox.cli import terminal
     from whybox.cli.summary import show_digest
-    from whybox.files.explain import Reasons, cluster, deliver, explanations, set_up
+    from whybox.files.cluster import connected
+    from whybox.files.explain import Delivery, FileRun
+    from whybox.files.resume import stamps
+    from whybox.files.set_up import set_up
     from whybox.files.write import check_outputs, check_size
-    from whybox.models.files import load_model
 
     if (model is None) == (not predictions):
         raise InputError("Give either --model FILE or --predictions COLUMN.")
@@ -65,27 +65,34 @@ def explain(
         raise InputError(
             "--background-weights names a column of the background. Give --background."
         )
-    wording = Reasons.of(reasons, adverse, reference)
-    if wording and not out:
-        raise InputError("--reasons adds columns to the output. Name one with -o.")
-    check_outputs(out, report, [data, background, model])
-    with cluster(scheduler) as client:
+    if report_rows and not report:
+        raise InputError("--report-row chooses the rows of a page. Name one with --report.")
+    reasons.check(out, report)
+    given = [data, background, model, reasons.wording]
+    check_outputs(out, report, given, folder_allowed=scheduler is not None)
+    check_outputs(reasons.long, None, given)
+    with connected(scheduler) as client:
         with terminal.working("Reading"):
-            loaded = (
-                None if model is None else load_model(model, inputs.allow_pickle, inputs.trusted)
-            )
+            loaded = None if model is None else inputs.model(model)
             settings = method.method(has_model=model is not None) or "auto"
             tables = inputs.open(data, background, loaded, predictions or (), weights)
         if out:
             check_size(out, len(tables.data), len(tables.features))
-        choices = {"method": settings, "output": output, "target": target, "n_jobs": jobs}
+        choices = {"method": settings, "output": output, "target": target, "seed": seed}
         with terminal.working("Setting up"):
+            joined = groups_of(groups or ())
             explainer = set_up(
-                loaded, tables, groups_of(groups or ()), seed, batch_size=batch_size, **choices
+                loaded, tables, joined, n_jobs=jobs, batch_size=batch_size, **choices
             )
+        arguments = reasons.arguments(tables.features)
+        delivery = Delivery(out, reasons.long, report, report_rows, reasons.adverse, arguments)
+        code = getattr(getmodule(loaded), "__file__", None)
+        versions = stamps([Path(path).absolute() for path in (model, code) if path])
         with terminal.working("Explaining", len(tables.data)) as advance:
-            digest = deliver(explanations(explainer, tables, client, advance), wording, out, report)
+            digest = FileRun(explainer, tables, delivery, client, advance).finish(
+                (VERSION, model, versions, predictions, weights, groups, inputs, choices)
+            )
     show_digest(digest, time.perf_counter() - start)
     terminal.say_notes(tables.notes + digest.sample.record.notes)
-    if not terminal.say_written(out, report):
+    if not terminal.say_written(out, reasons.long, report):
         terminal.say("Pass -o FILE to keep the values.")

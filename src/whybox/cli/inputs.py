@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from whybox.cli.options import option
+from whybox.cli.options import Texts, option
 from whybox.files.notation import Notation
 
 if TYPE_CHECKING:
     from whybox.files.read import InputTables
-
-Texts = list[str] | None
 
 
 @dataclass(frozen=True)
@@ -66,3 +64,9 @@ class Inputs:
 
         roles = Roles(self.ids or (), self.drop or (), self.categorical or (), outcomes, weights)
         return open_tables(data, background, self.notation, roles, model)
+
+    def model(self, given: str) -> Any:
+        """From a file, or `module:name`."""
+        from whybox.models.files import load_model
+
+        return load_model(given, self.allow_pickle, self.trusted)

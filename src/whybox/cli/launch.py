@@ -38,7 +38,8 @@ def run(arguments: Sequence[str]) -> int:
     except Exception as error:
         if os.environ.get("WHYBOX_DEBUG"):
             raise
-        print(f"error: {one_line(_describe(error))}", file=sys.stderr)
+        message = " ".join([_describe(error), *getattr(error, "__notes__", ())])
+        print(f"error: {one_line(message)}", file=sys.stderr)
         return ERROR
 
 

@@ -14,6 +14,7 @@ FORMATS = "A .csv, .tsv, .xlsx or .parquet file, or a folder of Parquet."
 MODEL_FILES = "An XGBoost, LightGBM, CatBoost, skops, pickle or joblib file, or module:function."
 CLASS = "The class to explain. By default the positive one, or each row's predicted class."
 
+Texts = list[str] | None  # an option that can be repeated
 Data = Annotated[Path, Argument(help=FORMATS)]
 Output = Annotated[
     str, option("--output", "SCALE", "log_odds, probability or prediction; else the model's own.")

@@ -10,5 +10,6 @@ A table goes through these stages, in order:
 6. `write` puts the results in a file.
 
 `read` chooses the columns and drives the first four. It gives `rows`, which convert as they are
-read, and `explain` streams those through an explainer to `write`.
+read. `set_up` makes an explainer for them, and `explain` streams them through it to `write`, here
+or on a `cluster`, while `resume` keeps the finished chunks.
 """

@@ -1,164 +1,193 @@
-"""Explaining a file: set up once, then stream the rows through the explainer to the outputs."""
+"""A file's rows, streamed through an explainer to the outputs."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+import pyarrow as pa
 
-from whybox.core.errors import InputError, listed
 from whybox.explaining.explainer import Explainer
-from whybox.explaining.prepare import NoBackgroundError
-from whybox.files.names import find_column
+from whybox.files.cluster import task_rows, workers_see
 from whybox.files.read import InputTables
-from whybox.files.rows import chunk_rows
-from whybox.files.write import explanations_to
+from whybox.files.resume import KeptChunks, kept_beside, stamps
+from whybox.files.rows import FileRows, chunk_rows
+from whybox.files.write import explanations_to, is_parquet, tables_to
+from whybox.report.adverse import towards
 from whybox.report.digest import Digest
 from whybox.results.explanation import Explanation
-from whybox.results.storage import PREFIX
+from whybox.results.storage import PREFIX, load
 
-CONNECT_SECONDS = 10
-TASKS_A_THREAD = 4
+if TYPE_CHECKING:
+    from distributed import Client
+
+FIRST_ROWS, CHUNK_SECONDS = 64, 2
+PROBE_ROWS = 4
+Task = tuple[Any, ...]  # the position of its first row, then its rows unless a worker reads them
 
 
 @dataclass(frozen=True)
-class Reasons:
-    count: int
-    adverse: str
-    reference: str | None
+class Delivery:
+    """What is made of the explanations."""
 
-    @classmethod
-    def of(cls, count: int | None, adverse: str, reference: str | None) -> "Reasons | None":
-        if count is None and (adverse != "higher" or reference):
-            raise InputError("--adverse and --reference word the reasons. Pass --reasons K too.")
-        return None if count is None else cls(count, adverse, reference)
+    out: Path | None = None
+    long: Path | None = None  # for the reasons, one to a line
+    report: Path | None = None
+    report_rows: Sequence[str] | None = None
+    adverse: str | None = None
+    reasons: Mapping[str, Any] | None = None  # the other arguments of `Explanation.reasons`
+
+    @property
+    def wording(self) -> list[Path]:
+        return [path] if self.reasons and (path := self.reasons["wording"]) else []
 
     def columns(self, e: Explanation) -> dict[str, Any]:
-        reasons = e.reasons(self.count, adverse=self.adverse, reference=self.reference)
+        if self.reasons is None:
+            return {}
+        reasons = e.reasons(adverse=self.adverse, **self.reasons)
         return {f"{PREFIX}{name}": values.array for name, values in reasons.items()}
 
+    def lines(self, e: Explanation) -> pa.Table:
+        lines = e.reasons(adverse=self.adverse, long=True, **self.reasons or {})
+        ids = ["row" if name is None else name for name in lines.index.names]
+        ids = [f"{PREFIX}{name}" if name in lines else name for name in ids]
+        return pa.Table.from_pandas(lines.reset_index(names=ids), preserve_index=False)
 
-def set_up(model: Any, tables: InputTables, groups: Any, seed: int, **choices: Any) -> Explainer:
-    """An explainer that is the same as one library call on the whole file would make."""
-    data, features = tables.data, tables.features
-    if not isinstance(groups, str):
-        groups = {
-            name: [find_column(features, member) or member for member in members]
-            for name, members in groups.items()
-        }
-    make = partial(
-        Explainer, model, groups=groups, categorical=tables.categorical, seed=seed, **choices
-    )
-    background, weights = tables.reference(seed)
-    if model is not None:
-        try:
-            return make().fit(next(data.chunks(1000))[features], None, background, weights)
-        except NoBackgroundError:
-            raise InputError(
-                "These values say how a row differs from a background, and none was given. Pass "
-                "--background FILE, such as the training data; naming DATA itself compares its "
-                "rows with each other."
-            ) from None
-    if background is not None and set(tables.outcomes) <= set(background):
-        rows, logged = _split(background, tables)
-        return make(rows, predictions=logged, background_weights=weights)
-    frame = tables.held(data, seed)
-    rows, logged = _split(frame, tables)
-    tables.notes.extend(_on_identifiers(rows))
-    if background is None and tables.weights:
-        weights = frame[tables.weights]
-    return make().fit(rows, logged, None if background is None else background[features], weights)
+    def shown(self, e: Explanation) -> Explanation:
+        return towards(e, self.adverse)[0] if self.report and self.adverse else e
+
+    def digest(self, start: int = 0) -> Digest:
+        return Digest(self.report_rows if self.report else (), start)
 
 
-def _split(frame: pd.DataFrame, tables: InputTables) -> tuple[pd.DataFrame, Any]:
-    """The features, and the logged predictions if the frame has them."""
-    names = tables.outcomes
-    if not names or not set(names) <= set(frame.columns):
-        return frame[tables.features], None
-    return frame[tables.features], frame[names[0] if len(names) == 1 else names]
+@dataclass(frozen=True)
+class FileRun:
+    explainer: Explainer
+    tables: InputTables
+    delivery: Delivery
+    client: "Client | None"
+    advance: Callable[[int], object]
+
+    def finish(self, choices: object) -> Digest:
+        """`choices` stands for the model and the options, which a stopped run must share."""
+        delivery, digest = self.delivery, self.delivery.digest()
+        first = next(self.explainer.stream(self.tables.data.chunks(PROBE_ROWS), self.tables.logged))
+        delivery.columns(delivery.shown(first))  # a wrong option is refused before the long work
+        with ExitStack() as stack:
+            kept = self._kept(stack, choices)
+            folder = self._shared_folder(kept)
+            out, long = None if folder else delivery.out, delivery.long
+            write = out and stack.enter_context(explanations_to(out))
+            write_long = long and stack.enter_context(tables_to(long))
+
+            def deliver(e: Explanation) -> None:
+                digest.add(delivery.shown(e))
+                if write:
+                    write(e, delivery.columns(e))
+                if write_long:
+                    write_long(delivery.lines(e))
+
+            def keep(e: Explanation) -> None:
+                if kept and kept.rows + len(e) < len(self.tables.data):
+                    kept.save(kept.rows, e)
+                    kept.count(len(e))
+                deliver(e)
+
+            for e in kept.replayed(first) if kept else ():
+                deliver(e)
+            if start := digest.rows:
+                self.tables.notes.append(f"Went on from a stopped run, after row {start:,}.")
+                self.advance(start)
+            if kept and folder:
+                for later in self._streamed(start, partial(_written, kept, delivery)):
+                    digest.merge(later)
+                    part = kept.count(later.rows)
+                    if write_long:
+                        write_long(delivery.lines(load(part)))
+                    self.advance(later.rows)
+            else:
+                _one_step_behind(keep, self._streamed(start), self.advance)
+            if delivery.report:
+                from whybox.report.html import write_report
+
+                source = self.tables.data.source.path.name
+                write_report(digest, delivery.report, adverse=delivery.adverse, source=source)
+            if kept and folder:
+                kept.publish(folder)
+        return digest
+
+    def _kept(self, stack: ExitStack, choices: object) -> KeptChunks | None:
+        delivery, tables = self.delivery, self.tables
+        if not (outputs := [*filter(None, (delivery.out, delivery.long, delivery.report))]):
+            return None
+        files = [p for rows in (tables.data, tables.background) if rows for p in rows.source.files]
+        # What workers write holds the reasons too.
+        worded = self.client and (delivery.adverse, delivery.reasons, stamps(delivery.wording))
+        run = (choices, stamps(files), worded)
+        return stack.enter_context(kept_beside(outputs, run, private=self.client is None))
+
+    def _shared_folder(self, kept: KeptChunks | None) -> Path | None:
+        """The output, if the workers are to write it."""
+        if not (self.client and kept and (out := self.delivery.out) and is_parquet(out)):
+            return None
+        if workers_see(self.client, [kept.folder, *self.delivery.wording]):
+            return out
+        self.tables.notes.append(f"The workers cannot see {out}, so it was written from here.")
+        return None
+
+    def _streamed(self, start: int, then: Any = None) -> Iterator[Any]:
+        data, client = self.tables.data, self.client
+        stream = partial(self.explainer.stream, predictions=self.tables.logged)
+        size = chunk_rows(max(len(data.columns), self.explainer.cells_a_row))
+        if client is None:
+            return stream(_paced(data.chunks(size, start), start))
+        size = min(size, task_rows(client, len(data)))
+        stream, starts = partial(stream, client=client, then=then), range(start, len(data), size)
+        if data.source.is_text or not workers_see(client, data.source.files):
+            return stream(zip(starts, data.chunks(size, start), strict=True), read=itemgetter(1))
+        return stream(zip(starts), read=partial(_read, data, size))
 
 
-def _on_identifiers(rows: pd.DataFrame) -> list[str]:
-    """With a log, no model says which columns are features."""
-    suspects = [
-        name
-        for name, values in rows.iloc[:10_000].items()
-        if values.dtype.kind in "iuO" and len(values) >= 100 and values.is_unique
-    ]
-    advice = f"No two rows share a value of {listed(suspects)}. If it names them, pass it as --id."
-    return [advice] if suspects else []
+def _paced(frames: Iterable[pd.DataFrame], done: int) -> Iterator[pd.DataFrame]:
+    """The same rows, in chunks that grow until each takes seconds: a stop then loses little."""
+    size = FIRST_ROWS
+    for frame in frames:
+        while len(frame):
+            began, chunk, frame = time.monotonic(), frame.iloc[:size], frame.iloc[size:]
+            yield chunk
+            done += len(chunk)
+            is_quick = len(chunk) == size and time.monotonic() - began < CHUNK_SECONDS
+            # The second bound is for a model whose every call is slow, however few its rows.
+            size = max(4 * size if is_quick else size, done // 64)
 
 
-def explanations(
-    explainer: Explainer, tables: InputTables, client: Any, advance: Callable[[int], None]
-) -> Iterator[Explanation]:
-    first = explainer(_split(next(tables.data.chunks(1)), tables)[0])
-    cells = (first.values if first.interactions is None else first.interactions).size
-    size = chunk_rows(max(len(tables.features), cells))
-    if client is None:
-        chunks = (chunk[tables.features + tables.outcomes] for chunk in tables.data.chunks(size))
-        logged = tables.outcomes[0] if len(tables.outcomes) == 1 else tables.outcomes or None
-        parts = explainer.stream(chunks, logged)
-    else:
-        from whybox.explaining.engines.dask import explain_chunks
-
-        tasks = TASKS_A_THREAD * max(1, sum(client.nthreads().values()))
-        size = min(size, len(tables.data) // tasks + 1)
-        pairs = (_split(chunk, tables) for chunk in tables.data.chunks(size))
-        parts = explain_chunks(explainer, pairs, client)
-    for part in parts:
-        advance(len(part))
-        yield part
+def _read(data: FileRows, size: int, task: Task) -> pd.DataFrame:
+    return next(data.chunks(size, task[0]))
 
 
-def deliver(
-    parts: Iterator[Explanation], reasons: Reasons | None, out: Path | None, report: Path | None
-) -> Digest:
-    digest = Digest()
-    with ExitStack() as stack:
-        write = stack.enter_context(explanations_to(out)) if out else None
-
-        def keep(explanation: Explanation) -> None:
-            digest.add(explanation)
-            if write:
-                write(explanation, reasons.columns(explanation) if reasons else {})
-
-        _one_step_behind(keep, parts)
-        if report:
-            from whybox.report.html import write_report
-
-            write_report(digest, report)
+def _written(kept: KeptChunks, delivery: Delivery, task: Task, e: Explanation) -> Digest:
+    kept.save(task[0], e, delivery.columns(e))
+    digest = delivery.digest(task[0])
+    digest.add(delivery.shown(e))
     return digest
 
 
-def _one_step_behind(keep: Callable[[Explanation], None], parts: Iterator[Explanation]) -> None:
+def _one_step_behind(
+    keep: Callable[[Explanation], None],
+    parts: Iterable[Explanation],
+    advance: Callable[[int], object],
+) -> None:
     """Keep each part on another thread, while the next is being computed."""
     with ThreadPoolExecutor(1) as pool:
-        kept = pool.submit(keep, next(parts))
+        last: Future[Any] = pool.submit(int)
         for part in parts:
-            kept.result()
-            kept = pool.submit(keep, part)
-        kept.result()
-
-
-@contextmanager
-def cluster(address: str | None) -> Iterator[Any]:
-    if address is None:
-        yield None
-        return
-    try:
-        from distributed import Client
-
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except ImportError as error:
-        raise InputError("--scheduler needs Dask. Run: pip install 'whybox[dask]'") from error
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"No Dask scheduler answers at {address}. Start one, or check the address."
-        ) from error
-    with client:
-        yield client
+            last.result()
+            last = pool.submit(keep, part)
+            advance(len(part))
+        last.result()

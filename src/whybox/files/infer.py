@@ -54,9 +54,15 @@ class Survey:
         elif kind != self.stored and is_number(kind) and is_number(self.stored):
             self.stored, self.dtype = NUMBER, None
 
-    def needs(self, kind: pa.DataType) -> bool:
-        """Whether values of this type must be seen. Floats, which are most cells, need not be."""
-        return self._is_finite_set or not pa.types.is_floating(kind)
+    def needs(self, source: Source, column: str) -> bool:
+        """Whether its cells must be seen. Most of Parquet's need not be."""
+        kind = source.schema.field(column).type
+        if source.is_text or self._is_finite_set or self.expected.sentinels:
+            return True
+        if holds_text(kind):
+            return self.expected.kind == "number"
+        is_whole = column in source.complete and not source.notation.missing
+        return not (is_whole or pa.types.is_floating(kind) or pa.types.is_temporal(kind))
 
     def add(self, values: pa.Array, source: Source) -> None:
         if self._is_finite_set:
@@ -66,6 +72,9 @@ class Survey:
             values = parse.trimmed(values.cast(TEXT), notation)
             self._add_text(values.drop_null(), notation)
         self.has_missing |= parse.without_sentinels(values, source.notation).null_count > 0
+        if self.expected.sentinels and "" not in source.notation.missing:
+            with suppress(pa.ArrowInvalid):  # reported later, with its row
+                self._refuse_sentinels(Typed(NUMBER).to_arrow(values, source.notation, False))
 
     def reader(self) -> Reader:
         if self.expected.levels:
@@ -98,6 +107,15 @@ class Survey:
         if self.is_id or self.expected.kind in ("number", "text", "unused"):
             return False
         return bool(self.expected.levels) or self.declared or self._is_stored_category
+
+    def _refuse_sentinels(self, numbers: pa.Array) -> None:
+        for code in self.expected.sentinels:
+            if pc.equal(numbers, float(code)).true_count:
+                raise InputError(
+                    f"Column {self.name!r} holds {code:g}, far from all that the model learnt, and "
+                    f"its file does not say whether that meant no value. Pass --missing {code:g} "
+                    "if it did, or --missing '' if it is a number."
+                )
 
     def _add_spellings(self, values: pa.Array, source: Source) -> None:
         unused = values.dictionary if pa.types.is_dictionary(values.type) else values[:0]

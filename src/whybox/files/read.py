@@ -47,6 +47,11 @@ class InputTables:
     notes: list[str]
     weights: str | None
 
+    @property
+    def logged(self) -> str | list[str] | None:
+        """The column of a log's predictions, or one for each class."""
+        return self.outcomes[0] if len(self.outcomes) == 1 else self.outcomes or None
+
     def held(self, rows: FileRows, seed: int) -> pd.DataFrame:
         """All of `rows`, or past the limit a sample, which is noted."""
         frame = rows.sample(seed)
@@ -212,7 +217,7 @@ def _settle(
 
 
 def _survey(source: Source, surveys: Mapping[str, Survey]) -> None:
-    needed = [own for own, each in surveys.items() if each.needs(source.schema.field(own).type)]
+    needed = [own for own, each in surveys.items() if each.needs(source, own)]
     for table in source.tables(needed, chunk_rows(len(surveys))) if needed else ():
         for own in needed:
             surveys[own].add(table[own].combine_chunks(), source)

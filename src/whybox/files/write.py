@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from whybox.core.errors import InputError
 from whybox.core.files import atomic
 from whybox.files.formats.parquet import PARQUET
+from whybox.files.resume import holds_only_parts
 from whybox.results.explanation import Explanation
 from whybox.results.storage import PREFIX, saving, to_columns
 
@@ -27,10 +29,14 @@ Append = Callable[[pa.Table], None]
 
 
 def check_outputs(
-    out: Path | None, report: Path | None, inputs: Iterable[Path | str | None]
+    out: Path | None,
+    report: Path | None,
+    inputs: Iterable[Path | str | None],
+    folder_allowed: bool = False,
 ) -> None:
     """Refuse, before any work, what could not be written or would destroy an input."""
-    if out and out.suffix.lower() not in (*PARQUET, *SEPARATORS, ".xlsx"):
+    known = (*PARQUET, *SEPARATORS, ".xlsx")
+    if out and out.suffix.lower() not in known and not (folder_allowed and is_parquet(out)):
         raise InputError(
             f"The format of {out} is unknown. End it in .parquet, .csv, .tsv or .xlsx."
         )
@@ -43,8 +49,12 @@ def check_outputs(
                 raise InputError(f"The output {path} would change the input {given}. Name another.")
         if not (folder := path.resolve().parent).is_dir() or not os.access(folder, os.W_OK):
             raise InputError(f"The folder {folder} is missing or read-only. Write elsewhere.")
-        if path.is_dir():
+        if path.is_dir() and not (folder_allowed and is_parquet(path) and holds_only_parts(path)):
             raise InputError(f"The output {path} is a folder. Name a file to write.")
+
+
+def is_parquet(out: Path) -> bool:
+    return out.suffix.lower() in (*PARQUET, "")
 
 
 def check_size(out: Path, rows: int, columns: int) -> None:
@@ -58,27 +68,24 @@ def check_size(out: Path, rows: int, columns: int) -> None:
 @contextmanager
 def explanations_to(path: Path) -> Iterator[Callable[[Explanation, Mapping[str, Any]], None]]:
     """Give a function that appends an explanation, with any further columns."""
-    if path.suffix.lower() in PARQUET:
+    if is_parquet(path):
         with saving(path) as write:
             yield write
     else:
-        with _tables_to(path) as append:
+        with tables_to(path) as append:
             yield lambda explanation, extra: append(_flat(explanation, extra))
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
-    if path.suffix.lower() in PARQUET:
-        with atomic(path) as draft:
-            frame.to_parquet(draft, index=False)
-    else:
-        with _tables_to(path) as append:
-            append(pa.Table.from_pandas(frame, preserve_index=False))
+    with tables_to(path) as append:
+        append(pa.Table.from_pandas(frame, preserve_index=False))
 
 
 def _is_part_of(output: Path, given: Path) -> bool:
     if given.is_dir():  # a Parquet file written there would be read as data next time
-        return output.suffix.lower() in PARQUET and output.resolve().is_relative_to(given.resolve())
-    return output.exists() and output.samefile(given)
+        return is_parquet(output) and output.resolve().is_relative_to(given.resolve())
+    is_inside = given.resolve().is_relative_to(output.resolve())  # of a folder that is replaced
+    return is_inside or (output.exists() and output.samefile(given))
 
 
 def _flat(e: Explanation, extra: Mapping[str, Any]) -> pa.Table:
@@ -101,12 +108,27 @@ def _flat(e: Explanation, extra: Mapping[str, Any]) -> pa.Table:
 
 
 @contextmanager
-def _tables_to(path: Path) -> Iterator[Append]:
+def tables_to(path: Path) -> Iterator[Append]:
     suffix = path.suffix.lower()
-    with (
-        atomic(path) as draft,
-        _workbook(draft, path) if suffix == ".xlsx" else _text(draft, SEPARATORS[suffix]) as append,
-    ):
+    with atomic(path) as draft:
+        if suffix in SEPARATORS:
+            writer = _text(draft, SEPARATORS[suffix])
+        else:
+            writer = _workbook(draft, path) if suffix == ".xlsx" else _parquet(draft)
+        with writer as append:
+            yield append
+
+
+@contextmanager
+def _parquet(draft: Path) -> Iterator[Append]:
+    writer = None
+
+    def append(table: pa.Table) -> None:
+        nonlocal writer
+        writer = writer or stack.enter_context(pq.ParquetWriter(draft, table.schema))
+        writer.write_table(table)
+
+    with ExitStack() as stack:
         yield append
 
 
@@ -143,7 +165,7 @@ def _workbook(draft: Path, path: Path) -> Iterator[Append]:
     book = Workbook(write_only=True)
     sheet = book.create_sheet("whybox")
     sheet.freeze_panes = "A2"
-    rows = 0
+    rows, started = 0, False
 
     def cell(value: Any) -> Any:
         too_long = isinstance(value, int) and abs(value) >= 10**15  # Excel keeps 15 digits
@@ -154,11 +176,11 @@ def _workbook(draft: Path, path: Path) -> Iterator[Append]:
         return text
 
     def append(table: pa.Table) -> None:
-        nonlocal rows
+        nonlocal rows, started
         check_size(path, rows + len(table), table.num_columns)
-        if rows == 0:
+        if not started:
             sheet.append(list(map(cell, table.column_names)))
-        rows += len(table)
+        rows, started = rows + len(table), True
         for batch in table.to_batches(1024):
             for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
                 sheet.append(list(map(cell, row)))

@@ -20,6 +20,8 @@ class Source(Protocol):
     index: list[str]  # the columns that hold a pandas index
     rows: int
     notes: list[str]
+    files: list[Path]
+    complete: set[str]  # columns that are known to miss no value
 
     @property
     def dtypes(self) -> Mapping[str, Any]:

@@ -34,6 +34,7 @@ class TextTable:
         self, path: Path, notation: Notation, batches: Batches, names: Sequence[str]
     ) -> None:
         self.path, self.notation, self._batches = path, notation, batches
+        self.files = [path.absolute()]
         head = next(batches(), pa.record_batch([]))[: 2 * HEAD_ROWS]
         columns = (column.to_pylist() for column in head.columns)
         top = [[cell for cell in row if cell is not None] for row in zip(*columns, strict=True)]
@@ -47,6 +48,7 @@ class TextTable:
         self.schema = pa.schema([(n, pa.string()) for n in dict.fromkeys(self._names) if n])
         self.index: list[str] = []
         self.dtypes: dict[str, Any] = {}
+        self.complete: set[str] = set()
         self.rows = 0
         self.notes: list[str] = []
 

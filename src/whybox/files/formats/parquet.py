@@ -48,12 +48,15 @@ class Parquet:
         self.path, self.notation = path, notation
         self.notes: list[str] = []
         files = self._files_in(path) if path.is_dir() else [path]
-        self.pieces, schemas = [], []
+        self.pieces, schemas, complete = [], [], []
         for file, keys in zip(files, _keys(files, path), strict=True):
             with _reading(file) as parquet:
                 schemas.append(schema := parquet.schema_arrow)
                 rows = parquet.metadata.num_rows
+                complete.append(_complete(parquet))
             self.pieces.append(Piece(file.absolute(), rows, keys, _ranges(schema, rows)))
+        self.complete = set.intersection(*complete)
+        self.files = [piece.path for piece in self.pieces]
         self.rows = sum(piece.rows for piece in self.pieces)
         counted = (p.ranges.get(UNNAMED_INDEX, range(p.rows)) == range(p.rows) for p in self.pieces)
         if all(counted) and not any(UNNAMED_INDEX in schema.names for schema in schemas):
@@ -131,6 +134,17 @@ def _reading(path: Path) -> Iterator[pq.ParquetFile]:
         raise
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} is damaged or is not Parquet. Export it again.") from error
+
+
+def _complete(parquet: pq.ParquetFile) -> set[str]:
+    """The columns of whole numbers or flags in which the file's statistics count no null."""
+    groups = [parquet.metadata.row_group(g) for g in range(parquet.num_row_groups)]
+    return {
+        column.path
+        for place, column in enumerate(parquet.schema)
+        if column.physical_type in ("BOOLEAN", "INT32", "INT64")
+        and all(getattr(g.column(place).statistics, "null_count", 1) == 0 for g in groups)
+    }
 
 
 def _keys(files: Sequence[Path], root: Path) -> list[dict[str, pa.Scalar]]:
