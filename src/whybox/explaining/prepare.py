@@ -140,13 +140,17 @@ def _fit(chosen: Method | None, problem: Problem) -> tuple[Method, Fitted, list[
         return chosen, _fit_one(chosen, problem), []
     has_model = isinstance(problem.source, Model)
     *exact, last = registry.AUTO_FOR_MODELS if has_model else registry.AUTO_FOR_LOGS
-    refusals = []
+    refusals: list[UnsupportedModelError] = []
     for name in exact:
         method = registry.settings_class(name)()
         try:
             return method, _fit_one(method, problem), []
         except UnsupportedModelError as refusal:
             refusals.append(refusal)
+        except NoBackgroundError as error:
+            # The caller may have counted on trees that need none.
+            causes = [str(refusal) for refusal in refusals if refusal.depth]
+            raise NoBackgroundError(" ".join([str(error), *causes])) from None
     method = registry.settings_class(last)()
     # The refusal that got furthest says most.
     notes = [str(max(refusals, key=lambda each: each.depth))] if refusals else []

@@ -11,7 +11,6 @@ from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import UnsupportedModelError
 from whybox.core.masking import masked_rows
 from whybox.methods.protocol import Attribution, Batch, Problem
-from whybox.models.reading import read
 from whybox.results.record import Declaration
 from whybox.trees.ensemble import Ensemble
 
@@ -96,7 +95,7 @@ def _keys(problem: Problem) -> list[Floats]:
     """For each player, (background rows, any): equal where the model cannot tell values apart."""
     keys, owners = problem.background.matrix, problem.players.of_column
     with suppress(UnsupportedModelError):
-        form = read(problem.model, problem.background, problem.players)
+        form = problem.form
         if (trees := form.trees) and not form.terms:
             inputs = trees.encode(problem.model.transform(problem.background.native()))
             keys, owners = _between_splits(trees.ensemble, inputs), trees.player

@@ -8,18 +8,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from threading import Event
-from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from whybox.core.arrays import Floats, Ints
-from whybox.core.errors import InputError
+from whybox.core.errors import InputError, UnsupportedModelError
 from whybox.core.log import Log
 from whybox.core.outputs import Outputs
 from whybox.core.players import Players
 from whybox.core.table import Table
 from whybox.models.adapter import Model, Scorer
 from whybox.results.record import Declaration
+
+if TYPE_CHECKING:
+    from whybox.models.form import Form
 
 # What the methods that give Shapley values declare alike.
 SHAPLEY_MEANING = (
@@ -53,6 +56,22 @@ class Problem:
     def score(self) -> Scorer:
         """For model calls during `fit`. Later calls go through the batch's own scorer."""
         return Scorer(self.model, self.background.schema)
+
+    @property
+    def form(self) -> "Form":
+        """The model as `models.reading.read` gives it, read once for all the methods that try."""
+        if isinstance(self._form, UnsupportedModelError):
+            raise self._form
+        return self._form
+
+    @cached_property
+    def _form(self) -> "Form | UnsupportedModelError":
+        from whybox.models.reading import read
+
+        try:
+            return read(self.model, self.background, self.players)
+        except UnsupportedModelError as refusal:
+            return refusal
 
     def mean(self, by_row: Floats) -> Floats:
         """The weighted mean of an array whose first axis runs over the background."""

@@ -17,7 +17,6 @@ from whybox.methods.protocol import (
 )
 from whybox.models.additive import TermGame
 from whybox.models.form import Form
-from whybox.models.reading import read
 from whybox.models.trees import Trees
 from whybox.results.record import Declaration
 
@@ -59,7 +58,7 @@ class TreeShap:
     interactions: bool = False
 
     def fit(self, problem: Problem) -> "FittedTrees":
-        form = read(problem.model, problem.background, problem.players)
+        form = problem.form
         trees, n_players = self._trees(form, problem), len(problem.players)
         terms, reference = None, (problem.background, problem.weights, problem.players)
         if form.terms:

@@ -17,7 +17,6 @@ from whybox.methods.protocol import (
     Unscored,
 )
 from whybox.models.form import refusal
-from whybox.models.reading import read
 from whybox.results.record import Declaration
 
 if TYPE_CHECKING:
@@ -72,7 +71,7 @@ class InsideShap:
             )
 
     def fit(self, problem: Problem) -> Any:
-        form = read(problem.model, problem.background, problem.players)
+        form = problem.form
         # numba is slow to import, and a refusal needs none.
         from whybox.methods.inside.exact import Enumeration
         from whybox.methods.inside.sampler import Sampler
