@@ -9,8 +9,7 @@ import sklearn.datasets
 from sklearn.utils import Bunch
 
 import whybox as wb
-from whybox.studies.datasets import Entry, Unavailable, load, manifest
-from whybox.studies.mashap.tables import PAPER_SHAPES
+from whybox.studies.datasets import Entry, Unavailable, load, manifest, printed
 
 ENTRY = Entry("toy", "label", 3, 2, drop=["id"], openml={"data_id": 7})
 FRAME = pd.DataFrame({"id": [1, 2, 3], "a": [0.5, 1, 2], "b": list("xyx"), "label": [0, 1, 0]})
@@ -36,7 +35,8 @@ def openml(monkeypatch):
 def test_manifest_has_the_papers_datasets(openml):
     mias, mashap = manifest("mias"), manifest("mashap")
     assert (len(mias), sum(entry.regression for entry in mias.values())) == (40, 20)
-    assert {n: e.features for n, e in mashap.items()} == {n: s[1] for n, s in PAPER_SHAPES.items()}
+    shapes = printed("mashap", 1).set_index("dataset")
+    assert {name: entry.features for name, entry in mashap.items()} == dict(shapes["features"])
     openml(None)
     for entry in (*mias.values(), *mashap.values()):
         if entry.bundled:

@@ -85,6 +85,12 @@ def manifest(study: str) -> dict[str, Entry]:
     return {name: Entry(name, **fields) for name, fields in entries.items()}
 
 
+def printed(study: str, number: int) -> pd.DataFrame:
+    """One of the tables that a paper prints."""
+    with (files(f"whybox.studies.{study}") / "paper" / f"table{number}.csv").open() as file:
+        return pd.read_csv(file)
+
+
 def load(entry: Entry, folder: Path | None, download: bool) -> Dataset:
     """Raises `Unavailable` if there is no source, and `InputError` for a file that is wrong."""
     paths = [folder / f"{entry.name}{suffix}" for suffix in READERS] if folder else []

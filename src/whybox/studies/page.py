@@ -1,7 +1,6 @@
 """A study's output folder: CSV tables, figures, and the page that shows them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -11,43 +10,24 @@ from jinja2 import Template
 
 from whybox.core.files import atomic
 from whybox.core.version import VERSION
-from whybox.studies.datasets import Dataset
-from whybox.studies.design import Section, Study
+from whybox.studies.design import Section
 
 
-@dataclass(eq=False)
-class Page:
-    folder: Path
-    study: Study
-    quick: bool
-    files: list[Path] = field(default_factory=list)
-    sections: list[dict[str, Any]] = field(default_factory=list)
+def write_files(section: Section, folder: Path) -> Iterator[Path]:
+    for name, table in section.tables.items():
+        with atomic(path := folder / f"{name}.csv") as draft:
+            table.to_csv(draft, index=False, float_format="%.6g")
+        yield path
+    for name, figure in section.figures.items():
+        with atomic(path := folder / f"{name}.png") as draft:
+            figure.savefig(draft, format="png", dpi=110)
+        yield path
 
-    def add(self, key: str, title: str, section: Section) -> None:
-        for name, table in section.tables.items():
-            with atomic(self._listed(f"{name}.csv")) as draft:
-                table.to_csv(draft, index=False, float_format="%.6g")
-        for name, figure in section.figures.items():
-            with atomic(self._listed(f"{name}.png")) as draft:
-                figure.savefig(draft, format="png", dpi=110)
-        shown = "" if section.shown is None else _html(section.shown)
-        names = {"tables": list(section.tables), "figures": list(section.figures)}
-        self.sections.append(
-            {"key": key, "title": title, "text": section.text, "shown": shown, **names}
-        )
 
-    def finish(self, datasets: Sequence[Dataset], missing: Mapping[str, str]) -> Path:
-        source = (files("whybox.studies") / "page.html").read_text("utf-8")
-        html = Template(source, autoescape=True).render(
-            vars(self), datasets=datasets, missing=missing, version=VERSION
-        )
-        with atomic(self.folder / "index.html") as draft:
-            draft.write_text(html, "utf-8")
-        return self.folder / "index.html"
-
-    def _listed(self, name: str) -> Path:
-        self.files.append(self.folder / name)
-        return self.files[-1]
+def write_index(path: Path, **contents: Any) -> None:
+    template = Template((files("whybox.studies") / "page.html").read_text("utf-8"), autoescape=True)
+    with atomic(path) as draft:
+        draft.write_text(template.render(contents, version=VERSION, as_html=_html), "utf-8")
 
 
 def _html(table: pd.DataFrame) -> str:

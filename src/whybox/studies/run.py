@@ -15,7 +15,7 @@ from whybox.core.options import check_jobs
 from whybox.studies.datasets import MANIFEST, Dataset, Unavailable, load, manifest
 from whybox.studies.design import Part, Section, Study
 from whybox.studies.jobs import Job, run_jobs
-from whybox.studies.page import Page
+from whybox.studies.page import write_files, write_index
 
 STUDIES = ("mias", "mashap")
 Names = str | Sequence[str] | None
@@ -87,10 +87,11 @@ def reproduce(
         each: [pd.read_parquet(job.path(cache)).assign(experiment=each) for job in own]
         for each, own in jobs.items()
     }
-    page = Page(Path(out), design, quick)
-    for key, part in parts.items():
-        page.add(key, part.title, _section(part, results))
-    return Result(page.finish(found, missing), page.files, missing, reused)
+    sections = {key: _section(part, results) for key, part in parts.items()}
+    written = [path for each in sections.values() for path in write_files(each, Path(out))]
+    page = Path(out) / "index.html"
+    write_index(page, study=design, quick=quick, sections=sections, datasets=found, missing=missing)
+    return Result(page, written, missing, reused)
 
 
 def _chosen(wanted: Names, known: Collection[str], kind: str) -> list[str]:

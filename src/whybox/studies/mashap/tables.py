@@ -6,41 +6,11 @@ import pandas as pd
 
 from whybox.evaluation.statistics import ALPHA, paired_t_test
 from whybox.methods.registry import declaration_of
+from whybox.studies.datasets import printed
 from whybox.studies.design import Section
 from whybox.studies.figures import Panels, lines
 
 PAPER_SPEED_UP = 495
-PAPER_TESTS = {  # Table II: the winner and the p-value
-    "keep_positive": ("mashap", 0.535367),
-    "keep_negative": ("lime", 0.000031),
-    "keep_absolute": ("mashap", 0.000807),
-    "remove_positive": ("mashap", 0.089962),
-    "remove_negative": ("lime", 0.247725),
-    "remove_absolute": ("mashap", 0.004407),
-}
-PAPER_SHAPES = {  # Table I: rows and features
-    "adult": (48842, 14),
-    "bank_marketing": (45211, 16),
-    "climate_model_simulation_crashes": (540, 20),
-    "compas_two_years": (5278, 13),
-    "credit_approval": (666, 15),
-    "credit_g": (1000, 20),
-    "cylinder_bands": (378, 37),
-    "default_of_credit_card_clients": (30000, 23),
-    "elevators": (16599, 18),
-    "ionosphere": (351, 34),
-    "jasmine": (2984, 144),
-    "kc1": (2109, 21),
-    "kc3": (458, 39),
-    "kr_vs_kp": (3196, 36),
-    "mushroom": (8124, 22),
-    "nomao": (34465, 118),
-    "pc1": (1109, 21),
-    "ringnorm": (7400, 20),
-    "spectf": (349, 44),
-    "twonorm": (7400, 20),
-    "vote": (435, 16),
-}
 KEYS = ["dataset", "model", "explainer"]
 
 
@@ -58,7 +28,7 @@ def table1(results: pd.DataFrame) -> Section:
     facts = _wide(results, "fact").droplevel("explainer")
     shapes = facts[["rows", "features"]].groupby("dataset", sort=False).first()
     ours = shapes.join(facts["accuracy"].unstack(sort=False))
-    paper = pd.DataFrame(PAPER_SHAPES, index=shapes.columns).T.reindex(ours.index)
+    paper = printed("mashap", 1).set_index("dataset").reindex(ours.index)
     text = "Rows and features after cleaning, and each model's test accuracy."
     return Section(
         text, pd.concat({"paper": paper, "ours": ours}, axis=1), {"table1": ours.reset_index()}
@@ -101,9 +71,9 @@ def consistency(results: pd.DataFrame) -> Section:
 
 
 def table2(results: pd.DataFrame) -> Section:
-    scores = _wide(results, "consistency")
-    found = []
-    for metric, recipe in product(PAPER_TESTS, _recipes(results)):
+    scores, found = _wide(results, "consistency"), []
+    blocks = {"paper": printed("mashap", 2).set_index("metric")}
+    for metric, recipe in product(blocks["paper"].index, _recipes(results)):
         own = scores.filter(like=metric)
         ours, lime = (own.xs(name, level="explainer").stack() for name in (recipe, "lime"))
         difference, p_value, pairs = paired_t_test(*ours.align(lime))
@@ -111,7 +81,6 @@ def table2(results: pd.DataFrame) -> Section:
         found.append((metric, recipe, winner, difference, p_value, p_value < ALPHA, pairs))
     columns = ["metric", "recipe", "winner", "difference", "p_value", "significant", "pairs"]
     table = pd.DataFrame(found, columns=columns)
-    blocks = {"paper": pd.DataFrame.from_dict(PAPER_TESTS, "index", columns=["winner", "p_value"])}
     for recipe, part in table.groupby("recipe", sort=False):
         blocks[recipe] = part.set_index("metric")[["winner", "difference", "p_value"]]
     text = (

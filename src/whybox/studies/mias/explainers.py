@@ -44,9 +44,8 @@ def _lpi(fit: Fit, quirks: Quirk) -> Floats:
 
 def _lime_package(fit: Fit, quirks: Quirk, seed: int = 0) -> Floats:
     function, background = _for_lime(fit, quirks)
-    return lime_package(function, background, fit.data.categorical, fit.case.samples, seed)(
-        fit.rows
-    )
+    explainer = lime_package(function, background, fit.data.categorical, fit.case.samples, seed)
+    return explainer(fit.rows)
 
 
 def _shap_package(fit: Fit, quirks: Quirk) -> Floats:

@@ -14,8 +14,9 @@ WIDEST = 10
 CORRELATION = "Pearson's correlation of each explainer's mean accuracy with it."
 
 
-def factor(name: str, column: str, text: str, results: pd.DataFrame) -> Section:
-    """Accuracy against `column`, with a point for each synthetic trial or real dataset."""
+def factor(name: str, text: str, results: pd.DataFrame) -> Section:
+    """Accuracy against one factor, with a point for each synthetic trial or real dataset."""
+    column = "performance" if name == "generalisation" else name
     results = both(results).assign(
         data=lambda table: np.where(table["experiment"] == name, "synthetic", "real"),
         variant=lambda table: pd.to_numeric(table["variant"]).fillna(0),

@@ -7,6 +7,7 @@ from whybox.studies.mias import examples, factors, tables
 from whybox.studies.mias.experiments import EXPERIMENTS
 from whybox.studies.mias.models import CORRELATED, SEARCH_ROWS, STRENGTHS
 from whybox.studies.mias.synthetic import quick_datasets
+from whybox.studies.mias.tables import areas, similarities
 
 LINEAR, CLASSIFIERS = ("regression",), ("classification",)
 REAL = LINEAR + CLASSIFIERS
@@ -26,9 +27,9 @@ NOTES = (
 )
 
 
-def _factor(title: str, name: str, column: str, text: str) -> Part:
+def _factor(title: str, name: str, text: str) -> Part:
     experiments = (name, *REAL) if name in EXPERIMENTS else REAL
-    return Part(title, experiments, partial(factors.factor, name, column, text))
+    return Part(title, experiments, partial(factors.factor, name, text))
 
 
 PARTS = {
@@ -39,25 +40,13 @@ PARTS = {
     "ladder": Part("From the aligned protocol to the published one", REAL, tables.ladder),
     "truths": Part("Two truths and two baselines", REAL, tables.truths),
     "peers": Part("The lime and shap packages", ("peers",), tables.peers),
-    "table5": Part(
-        "Table 5: similarities, regression", LINEAR, partial(tables.similarities, 5, [])
-    ),
-    "table6": Part(
-        "Table 6: similarities, classifiers",
-        CLASSIFIERS,
-        partial(tables.similarities, 6, ["model"]),
-    ),
+    "table5": Part("Table 5: similarities, regression", LINEAR, partial(similarities, 5)),
+    "table6": Part("Table 6: similarities, classifiers", CLASSIFIERS, partial(similarities, 6)),
     "table7": Part("Table 7: the classifiers by scaler", SCALED, tables.table7),
-    "table8": Part(
-        "Table 8: similarities by scaler",
-        SCALED,
-        partial(tables.similarities, 8, ["model", "scaler"]),
-    ),
+    "table8": Part("Table 8: similarities by scaler", SCALED, partial(similarities, 8)),
     "table9": Part("Table 9: robustness, regression", LINEAR, tables.table9),
-    "table10": Part("Table 10: deletion", CLASSIFIERS, partial(tables.areas, 10, "deletion")),
-    "table11": Part(
-        "Table 11: preservation", CLASSIFIERS, partial(tables.areas, 11, "preservation")
-    ),
+    "table10": Part("Table 10: deletion", CLASSIFIERS, partial(areas, 10)),
+    "table11": Part("Table 11: preservation", CLASSIFIERS, partial(areas, 11)),
     "table12": Part("Table 12: the synthetic models", ("numerical", "categorical"), tables.table12),
     "table13": Part("Table 13 and Figure 15: do the explainers differ?", REAL, tables.table13),
     "motivating": Part("Figure 1: four truths", ("motivating",), examples.show_motivating),
@@ -65,13 +54,11 @@ PARTS = {
     "numerical": _factor(
         "Figures 4 and 5: numerical features",
         "numerical",
-        "numerical",
         "The number of numerical features. The paper finds little effect on linear regression, "
         "and falling accuracy on naive Bayes.",
     ),
     "categorical": _factor(
         "Figures 6 and 7: categorical features",
-        "categorical",
         "categorical",
         "The number of categorical features. On real data the paper finds that every explainer's "
         "accuracy falls steadily with it.",
@@ -79,14 +66,12 @@ PARTS = {
     "correlated": _factor(
         "Figure 8: correlated features",
         "correlated",
-        "correlated",
         f"The number of pairs of numerical features that correlate beyond ±{CORRELATED}. The paper "
         "finds that LIME and SHAP gain with it on the classifiers.",
     ),
     "generalisation": _factor(
         "Figures 9 and 10: the model's performance",
         "generalisation",
-        "performance",
         "Test accuracy, or the linear model's mean squared error. On real data the paper finds "
         "that better logistic models are explained worse, and better naive Bayes models better.",
     ),

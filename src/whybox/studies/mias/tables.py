@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib.resources import files
 
 import pandas as pd
 
 from whybox.evaluation.statistics import friedman, mean_interval
 from whybox.report.evaluation_plots import critical_difference
+from whybox.studies.datasets import printed
 from whybox.studies.design import Section
 from whybox.studies.figures import Panels
 from whybox.studies.mias.explainers import OURS
@@ -35,8 +35,7 @@ def both(results: pd.DataFrame) -> pd.DataFrame:
 def beside(number: int, ours: pd.DataFrame, text: str) -> Section:
     """`ours` has its keys, then "protocol", then its figures."""
     keys = list(ours.columns[: ours.columns.get_loc("protocol")])
-    with (files("whybox.studies.mias") / "paper" / f"table{number}.csv").open() as file:
-        paper = pd.read_csv(file).set_index(keys)
+    paper = printed("mias", number).set_index(keys)
     found = {
         name: ours[ours["protocol"] == name].drop(columns="protocol").set_index(keys)
         for name in ("published", "aligned")
@@ -93,7 +92,8 @@ def _by_measure(results: pd.DataFrame, keys: list[str], measures: list[str]) -> 
     )
 
 
-def similarities(number: int, keys: list[str], results: pd.DataFrame) -> Section:
+def similarities(number: int, results: pd.DataFrame) -> Section:
+    keys = {5: [], 6: ["model"], 8: ["model", "scaler"]}[number]
     text = (
         "Means over datasets. The Euclidean similarity is 1 / (1 + d) in the authors' scripts. "
         "The aligned protocol has the text's 1 / (ε + d), which rows with a small d dominate."
@@ -108,11 +108,11 @@ def table7(results: pd.DataFrame) -> Section:
 
 
 def table9(results: pd.DataFrame) -> Section:
-    ours = _by_measure(results, ["dataset"], ["preservation", "deletion"])
-    return beside(9, ours, AREA)
+    return beside(9, _by_measure(results, ["dataset"], ["preservation", "deletion"]), AREA)
 
 
-def areas(number: int, metric: str, results: pd.DataFrame) -> Section:
+def areas(number: int, results: pd.DataFrame) -> Section:
+    metric = {10: "deletion", 11: "preservation"}[number]
     text = f"{AREA} For a probability it cannot exceed 45, so the paper's scale must be another."
     return beside(number, means(both(results), ["dataset", "model", "protocol"], metric), text)
 
