@@ -9,7 +9,7 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
-from whybox.report.text import shorten, shorten_apart
+from whybox.report.text import shorten_apart
 
 RAISES, LOWERS, NEUTRAL, INK = "#c2410c", "#1d6fb8", "#8b929c", "#1f2933"
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
@@ -31,10 +31,6 @@ def height_for(lines: float) -> float:
     return min(1.4 + 0.36 * lines, 60)
 
 
-def label(name: object) -> str:
-    return shorten(name, LABEL_LENGTH)
-
-
 def labels(names: Iterable[object]) -> list[str]:
     return shorten_apart(names, LABEL_LENGTH)
 
@@ -53,12 +49,9 @@ def describe(ax: Axes, x: str, y: str = "", title: str = "") -> None:
 
 
 def legend(ax: Axes, handles: dict[str, Any]) -> None:
+    blanks = [""] * len(handles)
     box = ax.legend(
-        handles.values(),
-        [""] * len(handles),
-        frameon=False,
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
+        handles.values(), blanks, frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
     )
     # Named afterwards, since a legend drops a label that starts with an underscore.
     for text, name in zip(box.get_texts(), labels(handles), strict=True):

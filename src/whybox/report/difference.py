@@ -12,9 +12,7 @@ from whybox.results.explanation import Explanation
 
 TOLERANCE = 0.1  # of a row's differences, for their sampling error
 TOO_CLOSE = "The models differ too little here for the sampling error. Lower the tolerance of both."
-UNKNOWN = (
-    "The error of this difference cannot be known. Explain both models by exact or sampled values."
-)
+UNKNOWN = "The error of this difference cannot be known. Explain both by exact or sampled values."
 
 
 def difference(first: Explanation, second: Explanation) -> Explanation:
@@ -35,9 +33,7 @@ def difference(first: Explanation, second: Explanation) -> Explanation:
         errors = np.hypot(widened(first, first.std_errors), widened(second, second.std_errors))
         noise, size = (np.sqrt((a**2).sum(axis=tuple(range(1, a.ndim)))) for a in (errors, values))
         doubts = np.where(noise > TOLERANCE * size, TOO_CLOSE, "").astype(object)
-        figures = (
-            {} if exact else {"estimated_error": noise / np.maximum(size, noise * 1e-9 + 1e-300)}
-        )
+        figures = {"estimated_error": noise / np.maximum(size, noise * 1e-9 + 1e-300)}
     for e in (second, first):
         doubts = np.where(e.reliable, doubts, e.doubts)
     a, b = first.record, second.record
@@ -65,23 +61,12 @@ def difference(first: Explanation, second: Explanation) -> Explanation:
         model_rows=first.model_rows + second.model_rows,
         record=record,
         diagnostics={} if exact else {"tolerance": TOLERANCE},
-        row_diagnostics=figures,
+        row_diagnostics={} if exact else figures,
         interactions=None,
     )
 
 
 def _check(first: Explanation, second: Explanation) -> None:
-    def described(e: Explanation) -> dict[str, Any]:
-        """What must agree, by the remedy if it does not."""
-        declared, shared = e.record.declaration, set(first.data) & set(second.data)
-        groups = {name: own for name, own in e.record.groups.items() if shared & set(own)}
-        return {
-            "output=, such as 'probability'": e.describe_output(),
-            "background": e.record.compared_with,
-            "kind of method": (declared.claim, declared.slopes),
-            "groups": groups,
-        }
-
     if not first.index.equals(second.index):
         raise InputError("The explanations are of different rows. Explain the same, in one order.")
     for name in first.data.columns.intersection(second.data.columns):
@@ -92,9 +77,14 @@ def _check(first: Explanation, second: Explanation) -> None:
             )
     if not np.array_equal(first.targets, second.targets):  # type: ignore[arg-type]
         raise InputError("The explanations are of different classes. Give both the same target=.")
-    for (remedy, ours), theirs in zip(
-        described(first).items(), described(second).values(), strict=True
-    ):
+    shared, both = set(first.data) & set(second.data), (first, second)
+    must_agree: dict[str, list[Any]] = {
+        "output=, such as 'probability'": [e.describe_output() for e in both],
+        "background": [e.record.compared_with for e in both],
+        "kind of method": [(e.record.declaration.claim, e.record.declaration.slopes) for e in both],
+        "groups": [{k: v for k, v in e.record.groups.items() if shared & set(v)} for e in both],
+    }
+    for remedy, (ours, theirs) in must_agree.items():
         if ours != theirs:
             raise InputError(
                 f"The explanations do not compare: one has {ours}, and the other {theirs}. Give "

@@ -141,23 +141,18 @@ class Digest:
 
     def importance(self) -> pd.Series:
         """Each feature's mean absolute value, largest first."""
-        names = self.sample.feature_names
-        means = pd.Series(self._sums["importance"] / self.rows, names)
+        means = pd.Series(self._sums["importance"], self.sample.feature_names) / self.rows
         return means.sort_values(ascending=False, kind="stable")
 
     def leaders(self) -> pd.Series:
-        """The `importance` of the features whose effect on reliable rows is more than noise.
+        """The summed sizes of the features whose effect on reliable rows is more than noise.
 
         Where most rows are flagged, only the others count.
         """
         sure, rows = self._sums["reliable"], self.rows - self.flagged
-        is_real = (
-            sure > np.maximum(self.rounding * rows, ROUNDING * sure.max()) + self._sums["noise"]
-        )
-        sizes = (
-            sure / max(rows, 1) if self.is_mostly_flagged else self._sums["importance"] / self.rows
-        )
-        found = pd.Series(sizes, self.sample.feature_names)[is_real]
+        noise = np.maximum(self.rounding * rows, ROUNDING * sure.max()) + self._sums["noise"]
+        sizes = sure if self.is_mostly_flagged else self._sums["importance"]
+        found = pd.Series(sizes, self.sample.feature_names)[sure > noise]
         return found.sort_values(ascending=False, kind="stable")
 
     @property
@@ -188,13 +183,9 @@ def most_rows(e: Explanation) -> int:
 
 def _selection(e: Explanation, positions: Ints) -> Ints:
     predictions = pd.Series(e.predictions)
-    parts = [
-        predictions.nlargest(EXTREME_ROWS).index,
-        predictions.nsmallest(EXTREME_ROWS).index,
-        np.flatnonzero(~e.reliable)[:FLAGGED_ROWS],
-        _drawn(e, positions),
-    ]
-    return np.unique(np.concatenate(parts))
+    extremes = (pick(EXTREME_ROWS).index for pick in (predictions.nlargest, predictions.nsmallest))
+    flagged = np.flatnonzero(~e.reliable)[:FLAGGED_ROWS]
+    return np.unique(np.concatenate([*extremes, flagged, _drawn(e, positions)]))
 
 
 def _drawn(e: Explanation, positions: Ints) -> Ints:

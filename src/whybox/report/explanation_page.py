@@ -9,57 +9,41 @@ from whybox.report.digest import Digest
 from whybox.report.rows import columns_of
 from whybox.report.text import shorten, shorten_apart
 
-LISTED_FEATURES = 12
 MOST_FEATURES = 300  # with those behind a click
 MOST_CURVES = 60
-MOST_DOUBTS = 20
 NAME_LENGTH = 120
 
 
 def summary(digest: Digest) -> dict[str, Any]:
-    e, importance = digest.sample, digest.importance()
-    names = dict(zip(e.feature_names, shorten_apart(e.feature_names, NAME_LENGTH), strict=True))
+    """What the page and a notebook's cell both show."""
+    features, importance = digest.sample.feature_names, digest.importance()
     importance = importance.where(importance > digest.rounding, 0)
     return {
         "finding": wording.finding(digest),
         "output": wording.output(digest),
         "facts": wording.facts(digest),
-        "names": names,
+        "names": dict(zip(features, shorten_apart(features, NAME_LENGTH), strict=True)),
         "importance": list(importance[:MOST_FEATURES].items()),
         "is_ranked": not digest.leaders().empty,
         "largest": importance.iloc[0] or 1,
         "total": importance.sum() or 1,
-        "features": len(importance),
     }
 
 
-def contents(digest: Digest, adverse: Any, source: str) -> dict[str, Any]:
+def contents(digest: Digest, adverse: Any, source: object) -> dict[str, Any]:
     page, e = summary(digest), digest.shown()
-    record, doubts = e.record, digest.doubts.most_common(MOST_DOUBTS)
-    sign = 1 if adverse is None else towards(digest.sample, adverse)[1]
-    key = ["raises the score", "lowers the score"]
-    if adverse is not None:
-        is_class = adverse not in DIRECTIONS or adverse in (record.classes or ())
-        bad = f"class {adverse}" if is_class else f"a {adverse} score"
-        key = [f"counts against the case: towards {bad}", "counts for the case"]
+    record, sign = e.record, 1 if adverse is None else towards(digest.sample, adverse)[1]
+    is_class = adverse not in DIRECTIONS or adverse in (record.classes or ())
+    outcome = f"class {adverse}" if is_class else f"a {adverse} score"
     columns = {str(label): place for place, label in enumerate(e.data.columns)}
-    has_margins = bool(digest.sampling_error)
     return page | {
-        "source": shorten(source, 300),
-        "listed": LISTED_FEATURES,
-        "meaning": record.declaration.meaning,
+        "digest": digest,
+        "shown": e,
+        "source": shorten(source or "", 300),
         "baseline": wording.baseline(digest),
-        "key": key,
-        "sign": sign,
+        "adverse": None if adverse is None else outcome,
         "curves": _curves(digest),
-        "curve_rows": len(digest.typical),
         "selection": wording.selection(digest, len(e)),
-        "shown": len(e),
-        "flagged": digest.flagged,
-        "flagged_shown": int((~e.reliable).sum()),
-        "doubts": doubts,
-        "other_doubts": digest.flagged - sum(rows for _, rows in doubts),
-        "has_margins": has_margins,
         "layout": {
             "names": list(page["names"].values()),
             "columns": list(columns),
@@ -75,7 +59,7 @@ def contents(digest: Digest, adverse: Any, source: str) -> dict[str, Any]:
             "blockRows": packing.block_rows(e),
         },
         "directory": packing.directory(e),
-        "blocks": packing.blocks(e, digest.rounding, has_margins),
+        "blocks": packing.blocks(e, digest.rounding, bool(digest.sampling_error)),
     }
 
 

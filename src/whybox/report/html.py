@@ -6,7 +6,7 @@ from datetime import date
 from functools import cache
 from io import BytesIO
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -17,14 +17,11 @@ from whybox.report.digest import Digest
 from whybox.report.text import number, shorten
 from whybox.results.explanation import Explanation
 
-if TYPE_CHECKING:
-    from whybox.evaluation.results import Judgement
-
 DOTS_AN_INCH = 130
 
 
 def write_report(
-    result: "Digest | Iterable[Explanation] | Judgement",
+    result: Digest | Iterable[Explanation],
     path: str | PathLike[str],
     *,
     adverse: Any = None,
@@ -36,13 +33,7 @@ def write_report(
         chunks, result = result, Digest(rows)
         for e in chunks:
             result.add(e if adverse is None else towards(e, adverse)[0])
-    if isinstance(result, Digest):
-        contents = explanation_page.contents(result, adverse, str(source or ""))
-        write_page("explanation.html", contents, path)
-    else:
-        from whybox.report import evaluation_page
-
-        write_page("evaluation.html", evaluation_page.contents(result), path)
+    write_page("explanation.html", explanation_page.contents(result, adverse, source), path)
 
 
 def write_page(template: str, contents: dict[str, Any], path: str | PathLike[str]) -> None:
@@ -63,13 +54,11 @@ def picture(draw: Callable[[Any], object], height: float) -> str:
     return f"data:image/png;base64,{b64encode(png.getvalue()).decode()}"
 
 
-def notebook_html(result: "Explanation | Judgement") -> str:
+def notebook_html(e: Explanation) -> str:
     """A fragment without scripts or a style sheet, which would reach the rest of the notebook."""
-    if not isinstance(result, Explanation):
-        return render("evaluation_cell.html", {"result": result})
-    if len(result) == 0:
+    if len(e) == 0:
         return "<p>An explanation of no rows.</p>"
-    return render("explanation_cell.html", explanation_page.summary(Digest.of(result, [])))
+    return render("explanation_cell.html", explanation_page.summary(Digest.of(e, [])))
 
 
 def render(template: str, contents: dict[str, Any]) -> str:

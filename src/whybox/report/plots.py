@@ -48,12 +48,12 @@ def plot(
     elif kind == "auto":
         kind = "waterfall" if row is not None or len(e) == 1 else "beeswarm"
     if (row is not None and kind != "waterfall") or (feature is not None and kind != "dependence"):
-        raise InputError(
-            "row goes with a 'waterfall', and feature with 'dependence'. Leave it out."
-        )
+        raise InputError("row is for a 'waterfall', and feature for 'dependence'. Leave it out.")
     e, sign = (e, 1) if adverse is None else towards(e, adverse)
     if kind == "waterfall":
-        return waterfall(one_class(_row(e, row or 0), target), max_features, sign, ax)
+        if not isinstance(row := row or 0, Integral) or not -len(e) <= row < len(e):
+            raise InputError(f"row={row!r} cannot be used. Give a position from 0 to {len(e) - 1}.")
+        return waterfall(one_class(e[row], target), max_features, sign, ax)
     if kind in ("bar", "interactions"):
         return bar(e if target is None else one_class(e, target), kind, max_features, ax)
     if kind == "beeswarm":
@@ -86,9 +86,7 @@ def waterfall(e: Explanation, most: int, sign: int, ax: Axes | None) -> Axes:
     if (some := margins > 0).any():
         ax.errorbar(ends[some], lines[some], xerr=margins[some], fmt="none", color=INK, capsize=3)
     for line, value in enumerate(values):
-        text = number(value, "+") + (
-            f" ± {number(margins[line], digits=2)}" if margins[line] else ""
-        )
+        text = number(value, "+") + f" ± {number(margins[line], digits=2)}" * bool(margins[line])
         ax.text(1.02, line, text, va="center", transform=ax.get_yaxis_transform())
     ax.axvline(e.base_values[0] if chained else 0, color=NEUTRAL, linewidth=1, zorder=0)
     if chained:
@@ -152,14 +150,11 @@ def dependence(e: Explanation, feature: str | None, ax: Axes | None) -> Axes:
         raise InputError(f"{name!r} is a group, with no one value to plot. Choose a single column.")
     ax = canvas.axes(ax)
     values, missing = e.values[:, place], column.isna().to_numpy()
-    numbers, ordered = as_numbers([column])
+    xs, ordered = as_numbers([column])
+    if column.dtype.kind == "M":
+        xs = pd.to_datetime(column, utc=True).to_numpy("M8[us]")
+        ax.tick_params(axis="x", labelrotation=30)
     if ordered and column.dtype.kind != "b":
-        xs = (
-            pd.to_datetime(column, utc=True).to_numpy("M8[us]")
-            if column.dtype.kind == "M"
-            else numbers
-        )
-        ax.tick_params(axis="x", labelrotation=30 * (column.dtype.kind == "M"))
         _mark_missing(ax, values[missing])
     else:
         xs = _spread_levels(ax, column)
@@ -169,12 +164,6 @@ def dependence(e: Explanation, feature: str | None, ax: Axes | None) -> Axes:
     ax.axhline(0, color=NEUTRAL, linewidth=1, zorder=0)
     canvas.describe(ax, shorten(name, 70), _effect(e), title)
     return ax
-
-
-def _row(e: Explanation, row: int) -> Explanation:
-    if not isinstance(row, Integral) or not -len(e) <= row < len(e):
-        raise InputError(f"row={row!r} cannot be used. Give a position from 0 to {len(e) - 1}.")
-    return e[row]
 
 
 def _factor(name: str, value: str | None) -> str:
@@ -191,9 +180,8 @@ def _row_title(e: Explanation) -> str:
         title += f", from a baseline of {number(e.base_values[0], beside=size)}"
     else:
         title += "\nThese effects need not add up to the score"
-    return title + (
-        "\n" + fill(f"Not reliable: {e.doubts[0]}", 45, max_lines=3) if e.doubts[0] else ""
-    )
+    doubt = fill(f"Not reliable: {e.doubts[0]}", 60, max_lines=4)
+    return f"{title}\n{doubt}" if e.doubts[0] else title
 
 
 def _output(e: Explanation) -> str:

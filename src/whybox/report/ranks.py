@@ -1,5 +1,6 @@
 """Which features moved each row furthest towards the adverse outcome. Arrays only."""
 
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -31,12 +32,11 @@ def rank(
     """`harms` and their standard `errors` are (rows, features)."""
     block = 1 + BLOCK_CELLS // harms.shape[1]
     if len(harms) > block:
-        parts = [
-            rank(
-                harms[rows], None if errors is None else errors[rows], k, floor, families, forbidden
-            )
-            for rows in (slice(start, start + block) for start in range(0, len(harms), block))
-        ]
+        cuts = list(range(block, len(harms), block))
+        blocks = zip_longest(
+            np.split(harms, cuts), [] if errors is None else np.split(errors, cuts)
+        )
+        parts = [rank(own, error, k, floor, families, forbidden) for own, error in blocks]
         return Ranks(*map(np.concatenate, zip(*parts, strict=True)))
     rounding = ROUNDING * np.abs(harms).max(axis=1, keepdims=True)
     totals, margins = harms, None if errors is None else Z95 * errors

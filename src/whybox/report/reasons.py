@@ -87,10 +87,8 @@ class Reasons:
         lines = np.full((len(e), self.k), -1)
         lines[rows, places] = np.arange(len(rows))
         texts = [pa.array([], TEXT)]
-        for feature, start, count in zip(
-            *np.unique(features, return_index=True, return_counts=True), strict=True
-        ):
-            part = slice(start, start + count)
+        for feature in pd.unique(features):
+            part = slice(*features.searchsorted([feature, feature + 1]))
             texts.append(self._all_spelt(feature, rows[part], effects[part]))
         doubted = ~e.reliable | (e.std_errors is None)
         fields = {
@@ -197,9 +195,9 @@ def _places(e: Explanation, forbidden: Iterable[str]) -> list[int]:
     for name in map(str, [forbidden] if isinstance(forbidden, str) else forbidden):
         name = next((group for group, own in e.record.groups.items() if name in own), name)
         if name not in e.feature_names:
+            known = listed(e.feature_names)
             raise InputError(
-                f"forbidden names {name!r}, which is no feature. Choose among "
-                f"{listed(e.feature_names)}."
+                f"forbidden names {name!r}, which is no feature. Choose among {known}."
             )
         places.add(e.feature_names.index(name))
     return sorted(places)

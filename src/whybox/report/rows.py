@@ -60,10 +60,9 @@ def one_class(e: Explanation, target: Any = None) -> Explanation:
     labels = [str(label) for label in e.targets]
     if target is not None and str(target) not in labels:
         raise InputError(f"target={target!r} is unknown. Choose among {listed(labels)}.")
-    rows = np.arange(len(e))
-    chosen = (
-        e.predictions.argmax(axis=1) if target is None else rows * 0 + labels.index(str(target))
-    )
+    rows, chosen = np.arange(len(e)), e.predictions.argmax(axis=1)
+    if target is not None:
+        chosen[:] = labels.index(str(target))
     return replace(
         e,
         values=e.values[rows, :, chosen],

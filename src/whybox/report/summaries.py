@@ -51,14 +51,10 @@ def _segments(e: Explanation, by: Any) -> Any:
     """Each row's segment, in the order of the rows."""
     if np.ndim(by) == 0:
         if str(by) not in (names := list(map(str, e.data.columns))):
-            raise InputError(
-                f"by={by!r} is no column. Choose among {listed(names)}, or give labels."
-            )
+            raise InputError(f"by={by!r} is no column. Give labels, or one of {listed(names)}.")
         return column_of(e, str(by)).array
     if isinstance(by, pd.Series):
         return aligned(by, e.index).array
     if np.shape(by) != (len(e),):
-        raise InputError(
-            f"by has the shape {np.shape(by)}. Give one label for each of {len(e):,} rows."
-        )
+        raise InputError(f"by has the shape {np.shape(by)}. Give one label for each row.")
     return pd.Series(by).array

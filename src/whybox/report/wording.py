@@ -33,17 +33,13 @@ def finding(digest: Digest) -> list[str]:
     importance, leaders = digest.importance(), digest.leaders()
     sentences = [headline(digest)]
     if len(leaders) > LEADING_FEATURES and not digest.is_mostly_flagged:
-        share = leaders[:LEADING_FEATURES].sum() / importance.sum()
+        share = importance[leaders.index[:LEADING_FEATURES]].sum() / importance.sum()
         sentences.append(
             f"They carry {_percent(share)} of the effect of all {len(importance):,} features."
         )
-    if digest.flagged:
-        flags = (
-            f"For {digest.flagged:,} of {count(digest.rows, 'row')}, the effects are not reliable."
-        )
-    else:
-        flags = "No row is flagged as unreliable."
-    return [*sentences, accuracy(digest), flags]
+    flags = f"For {digest.flagged:,} of {count(digest.rows, 'row')}, the effects are not reliable."
+    clear = "No row is flagged as unreliable."
+    return [*sentences, accuracy(digest), flags if digest.flagged else clear]
 
 
 def accuracy(digest: Digest) -> str:
@@ -83,9 +79,8 @@ def baseline(digest: Digest) -> str:
     """What the rows are compared with, and that group's score."""
     e = digest.sample
     words, base = f"Each row is compared with {e.record.compared_with}.", e.base_values[0]
-    if not e.record.declaration.adds_up or len(digest.targets) > 1:
-        return words
-    if not np.allclose(e.base_values, base, atol=0):
+    is_shared = len(digest.targets) <= 1 and np.allclose(e.base_values, base, atol=0)
+    if not (e.record.declaration.adds_up and is_shared):
         return words
     score = number(base, beside=digest.importance().iloc[0])
     if is_chance(e):
@@ -112,8 +107,9 @@ def selection(digest: Digest, shown: int) -> str:
 def facts(digest: Digest) -> dict[str, str]:
     """How the explanation was computed, by heading."""
     e, record = digest.sample, digest.sample.record
-    options = record.options
     groups = [shorten(name, NAME_LENGTH) for name in record.groups]
+    options = [f"{name} = {value}" for name, value in record.options.items() if value is not None]
+    measured = [f"{name.replace('_', ' ')} {value:.3g}" for name, value in e.diagnostics.items()]
     found = {
         "Method": record.declaration.title,
         "Model": record.model or "None: only a log of its predictions was given",
@@ -121,10 +117,8 @@ def facts(digest: Digest) -> dict[str, str]:
         "Compared with": record.compared_with[0].upper() + record.compared_with[1:],
         "Notes": " ".join(record.notes),
         "Groups of columns": shorten(", ".join(groups), 2000),
-        "Settings": ", ".join(f"{k} = {v}" for k, v in options.items() if v is not None),
-        "Measured": ", ".join(
-            f"{name.replace('_', ' ')} {value:.3g}" for name, value in e.diagnostics.items()
-        ),
+        "Settings": ", ".join(options),
+        "Measured": ", ".join(measured),
         "Rows sent to the model": f"{digest.model_rows:,}",
         "Seed": str(record.seed),
         "whybox version": record.version,

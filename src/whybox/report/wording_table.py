@@ -113,9 +113,7 @@ def _lines(table: Iterable[Sequence[Any]]) -> tuple[Line, ...]:
     lines = []
     for row in filter(any, rows):
         if any(row[len(header) :]):
-            raise InputError(
-                f"The wording of {row[0]!r} has too many cells. Put its text in quotes."
-            )
+            raise InputError(f"The wording of {row[0]!r} has extra cells. Put its text in quotes.")
         cells = dict(zip(header, row, strict=False))
         feature, code, text, missing = (cells.get(name, "") for name in (*HEADINGS, "missing"))
         lines.append(Line((feature,), code or None, text, missing))
@@ -156,9 +154,7 @@ def _sentence(text: str, feature: str, own: Sequence[str], columns: set[str]) ->
     try:
         pieces = list(Formatter().parse(text))
     except ValueError:
-        raise InputError(
-            f"The sentence {text!r} has a lone brace. Double it, or close it."
-        ) from None
+        raise InputError(f"The wording {text!r} has a lone brace. Double or close it.") from None
     parts: Sentence = []
     for words, field, given, _ in pieces:
         spec = given or ""
