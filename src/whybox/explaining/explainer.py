@@ -17,7 +17,7 @@ from whybox.explaining.prepare import Choices
 from whybox.explaining.progress import Progress, reporting
 from whybox.explaining.runner import Runner
 from whybox.explaining.setups import SetUps
-from whybox.methods.protocol import Method
+from whybox.methods.protocol import Method, MethodSettings
 from whybox.methods.registry import MethodName, method_of
 from whybox.results.explanation import Explanation
 
@@ -32,7 +32,7 @@ def explain(
     *,
     predictions: Any = None,
     background_weights: Any = None,
-    method: MethodName | Method = "auto",
+    method: MethodName | MethodSettings = "auto",
     output: str = "auto",
     target: Any = None,
     groups: Groups | None = None,
@@ -92,8 +92,8 @@ class Explainer:
         background_weights: How much each row of the background counts: any numbers from 0.
         predictions: With no model, the logged scores or labels of the background, or the name of
             the column that holds them. If left out, the first call must bring a log.
-        method: "auto", "additive", "tree", "kernel", "lime", "lpi", "mashap", or settings such as
-            `Lime(n_samples=5000)`.
+        method: "auto", "additive", "tree", "inside", "kernel", "lime", "lpi", "mashap", or settings
+            such as `Lime(n_samples=5000)`.
         output: The scale. "auto" is the model's own margin or log-odds where it has one, else its
             probability or prediction. Or "log_odds", "probability", "prediction".
         target: A class, or "all". By default the positive class of a binary model, and each row's
@@ -123,7 +123,7 @@ class Explainer:
         *,
         predictions: Any = None,
         background_weights: Any = None,
-        method: MethodName | Method = "auto",
+        method: MethodName | MethodSettings = "auto",
         output: str = "auto",
         target: Any = None,
         groups: Groups | None = None,
@@ -212,7 +212,7 @@ class Explainer:
         if self._setups.first is None:
             raise InputError("Workers must share one set-up. Call fit on some rows first.")
         quiet = copy.copy(self)
-        quiet._progress = False
+        quiet._progress, quiet._setups = False, self._setups.for_workers()
         return on_cluster(partial(_explain_chunk, quiet, predictions, read, then), chunks, client)
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from threading import Event
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,15 @@ from whybox.core.table import Schema, Table
 from whybox.explaining.forms import confirm_conversion, confirm_unused
 from whybox.explaining.scheduling import check_room, in_order
 from whybox.explaining.witness import Witness
-from whybox.methods.protocol import Attribution, Batch, Fitted, Learner, SelfScoring, Unscored
+from whybox.methods.protocol import (
+    Attribution,
+    Batch,
+    Explaining,
+    Fitted,
+    Learner,
+    SelfScoring,
+    Unscored,
+)
 from whybox.models.adapter import Model, Scorer, input_names
 from whybox.results.explanation import Explanation
 from whybox.results.joining import joined
@@ -180,7 +188,7 @@ class Runner:
                 scores = self.fitted.predict(rows)
             targets = self.outputs.choose(scores, self.target) if targets is None else targets
             batch = Batch(rows, scores, targets, inputs, scorer)
-            found, predictions = self.fitted.explain(batch), batch.predictions
+            found, predictions = cast(Explaining, self.fitted).explain(batch), batch.predictions
         chosen = targets if chosen is None else chosen
         if binary and not chosen.all():
             found = self._for_classes(found, chosen[0])

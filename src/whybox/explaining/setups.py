@@ -90,6 +90,12 @@ class SetUps:
         new.by_form, new.learnt = {}, True
         return new
 
+    def for_workers(self) -> "SetUps":
+        """A cluster runs a task on each core, so each task keeps to one thread."""
+        first = self.first and replace(self.first, n_jobs=1)
+        choices = replace(self.choices, n_jobs=1)
+        return replace(self, choices=choices, first=first, by_form={}, lock=Lock())
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "lock"}
 
@@ -98,12 +104,8 @@ class SetUps:
 
     def _prepare(self, X: Any, predictions: Any) -> Runner:
         self.check_source(predictions, needed=True)
-        choices, model, background, weights = (
-            self.choices,
-            self.model,
-            self.background,
-            self.weights,
-        )
+        choices, model = self.choices, self.model
+        background, weights = self.background, self.weights
         if model is None:
             log = as_rows(X)
             return prepare(

@@ -133,7 +133,7 @@ class Scored(NamedTuple):
 
 
 class Fitted(Protocol):
-    """Picklable, and safe to call from several threads."""
+    """Picklable, and safe to call from several threads. It is `Explaining` or `SelfScoring`."""
 
     @property
     def exact(self) -> bool:
@@ -149,6 +149,10 @@ class Fitted(Protocol):
     def diagnostics(self) -> Mapping[str, float]:
         """Figures measured by `fit`."""
         ...
+
+
+class Explaining(Protocol):
+    """A fitted method that is given the rows with their scores."""
 
     def explain(self, batch: Batch) -> Attribution: ...
 
@@ -187,6 +191,14 @@ class Noting(Protocol):
     def notes(self) -> list[str]:
         """Sentences for the printed result, the summary and the report."""
         ...
+
+
+class MethodSettings(Protocol):
+    """A `Method`, for callers' type checkers, some of which tell a property from a constant."""
+
+    name: ClassVar[str]
+
+    def fit(self, problem: Problem) -> object: ...
 
 
 @runtime_checkable
