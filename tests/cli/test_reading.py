@@ -203,5 +203,5 @@ def test_limits(monkeypatch):
 
 def test_a_wide_file_fits_the_readers_memory():
     names = [f"x{j}" for j in range(6000)]
-    Path("rows.csv").write_text(f"{','.join(names)}\n" * 2)
+    Path("rows.csv").write_text(f"{','.join(names)}\n{'1,' * 5999}1\n")
     assert len(next(delimited.open_csv(Path("rows.csv"), Notation()).tables(names, 10))) == 1

@@ -21,7 +21,7 @@ KINDS = {bool: None, float: "NUMBER", int: "N", str: "NAME"}  # with the word th
 
 
 @dataclass(frozen=True)
-class Setting:
+class MethodField:
     name: str
     annotation: str
     default: str  # as it is written
@@ -81,7 +81,7 @@ class MethodOptions:
 
 def method_parameters() -> list[Parameter]:
     """`--method`, and one option for each name among the settings, however many methods have it."""
-    takers: dict[str, dict[str, Setting]] = {}
+    takers: dict[str, dict[str, MethodField]] = {}
     for method, home in METHODS.items():
         for setting in settings_of(home):
             takers.setdefault(setting.name, {})[method] = setting
@@ -96,13 +96,15 @@ def method_parameters() -> list[Parameter]:
 
 
 @cache
-def settings_of(home: Any) -> list[Setting]:
+def settings_of(home: Any) -> list[MethodField]:
     if isinstance(home, str):
         return list(_from_source(*home.split(":")))
-    return [Setting(f.name, str(f.type), repr(f.default), home.__doc__ or "") for f in fields(home)]
+    return [
+        MethodField(f.name, str(f.type), repr(f.default), home.__doc__ or "") for f in fields(home)
+    ]
 
 
-def _from_source(module: str, name: str) -> Iterator[Setting]:
+def _from_source(module: str, name: str) -> Iterator[MethodField]:
     """Read, not imported: the methods' libraries take seconds, and a run needs those of one."""
     spec: Any = find_spec(module)
     body = ast.parse(Path(spec.origin).read_bytes()).body
@@ -111,7 +113,7 @@ def _from_source(module: str, name: str) -> Iterator[Setting]:
         if isinstance(node, ast.AnnAssign) and node.value:
             written = [ast.unparse(part) for part in (node.target, node.annotation, node.value)]
             if not written[1].startswith("ClassVar"):
-                yield Setting(*written, about=ast.get_docstring(found) or "")  # type: ignore[misc]
+                yield MethodField(*written, about=ast.get_docstring(found) or "")  # type: ignore[misc]
 
 
 def _parameter(name: str, kind: Any, flag: Any, default: Any) -> Parameter:

@@ -57,7 +57,7 @@ class Booleans:
 
 
 @dataclass(frozen=True)
-class Lookup:
+class KnownValues:
     """Values from a set that is known in full: each spelling in the files has its meaning."""
 
     spellings: pa.Array  # null among them, if any value is
@@ -69,7 +69,7 @@ class Lookup:
         return self.meanings.take(places.to_numpy())
 
 
-Reader = Typed | Booleans | Lookup
+Reader = Typed | Booleans | KnownValues
 
 
 def holds_text(kind: pa.DataType) -> bool:

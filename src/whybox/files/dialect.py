@@ -63,6 +63,7 @@ def settled(table: TextTable, parsed: Collection[str]) -> tuple[Notation, list[s
 def _signs(cells: pa.Array) -> Signs:
     signs: Signs = {}
     marked = cells.filter(pc.match_substring_regex(cells, r"\d[-/.,]\d|^\W?[.,]\d"))
+    marked = parse.without_currency(marked)
     if len(marked) == 0:
         return signs
 

@@ -13,7 +13,15 @@ import pyarrow.compute as pc
 
 from whybox.core.errors import InputError, listed
 from whybox.files import parse
-from whybox.files.convert import Booleans, LevelFinder, Lookup, Reader, Typed, folded, holds_text
+from whybox.files.convert import (
+    Booleans,
+    KnownValues,
+    LevelFinder,
+    Reader,
+    Typed,
+    folded,
+    holds_text,
+)
 from whybox.files.formats import Source
 from whybox.files.notation import Notation
 from whybox.files.parse import BOOLEAN, INTEGER, NUMBER, TEXT, WIDER, is_number
@@ -38,6 +46,7 @@ class Survey:
     has_codes: bool = False
     kinds: set[pa.DataType] = field(default_factory=set)  # of each chunk of text
     filled: int = 0
+    currencies: set[str] = field(default_factory=set)
     looks: Counter[pa.DataType] = field(default_factory=Counter)
     spellings: dict[str | None, Source] = field(default_factory=dict)  # and a file that has each
     words: Counter[str] = field(default_factory=Counter)  # counted only if `tidy`
@@ -133,6 +142,9 @@ class Survey:
         kind, sentinels = parse.kind_of(filled, notation)
         if self.is_id and kind == INTEGER and parse.count(filled, r"^-?\d+$") < len(filled):
             kind = TEXT
+        if is_number(kind) and parse.count(filled, r"\p{Sc}"):
+            signs = pc.replace_substring_regex(filled, r"\P{Sc}", "")
+            self.currencies |= {*signs.unique().to_pylist()} - {""}
         self.has_missing |= sentinels > 0
         self.kinds.add(kind)
         self.filled += len(filled)
@@ -162,6 +174,11 @@ class Survey:
 
     def _typed(self) -> Typed | Booleans:
         kind, dtype = self._kind(), self.dtype
+        if is_number(kind) and len(self.currencies) > 1:
+            raise InputError(
+                f"Column {self.name!r} has amounts in {listed(sorted(self.currencies))}. "
+                "Convert them to the currency that the model takes."
+            )
         if kind != self.stored or (NUMBER in self.kinds and pa.types.is_integer(kind)):
             kind, dtype = NUMBER if kind == self.stored else kind, None
         if self.has_missing and not hasattr(dtype, "__from_arrow__"):
@@ -181,6 +198,8 @@ class Survey:
             return next(iter(self.kinds)) if self.kinds in ({BOOLEAN}, {INTEGER}) else NUMBER
         if self.expected.kind in ("text", "unused") or self.has_codes:
             return TEXT
+        if self.declared and self.currencies:
+            return TEXT
         if self.is_id:
             return INTEGER if self.kinds == {INTEGER} else TEXT
         widest = {kind for kind in self.kinds if WIDER.get(kind) not in self.kinds} or {NUMBER}
@@ -190,7 +209,7 @@ class Survey:
         mostly = (kind for kind in parse.LOOKS if 2 * self.looks[kind] > self.filled)
         return TEXT if self.declared else next(mostly, TEXT)
 
-    def _own_levels(self) -> Lookup:
+    def _own_levels(self) -> KnownValues:
         typed = Typed(self._kind(), tidy=self.tidy)
         is_text = self.stored is None or bool(self.kinds)
         spellings = pa.array(list(self.spellings), TEXT)
@@ -201,9 +220,9 @@ class Survey:
         levels = levels if self._is_stored_category else levels.sort()
         dtype = pd.CategoricalDtype(levels.to_pandas(), getattr(self.stored, "ordered", False))
         codes = pc.index_in(values, levels).fill_null(-1)
-        return Lookup(spellings, pd.Categorical.from_codes(codes.to_numpy(), dtype=dtype))
+        return KnownValues(spellings, pd.Categorical.from_codes(codes.to_numpy(), dtype=dtype))
 
-    def _model_levels(self) -> Lookup:
+    def _model_levels(self) -> KnownValues:
         levels = LevelFinder(self.expected.levels)
         meanings = {cell: self._meaning(cell, levels) for cell in self.spellings}
         known = set(levels.present)
@@ -214,7 +233,7 @@ class Survey:
         values = pd.Series(list(meanings.values()), dtype=None if levels.missing else object)
         if self.expected.kind == "category":
             values = values.astype(pd.CategoricalDtype(levels.present + unseen))
-        return Lookup(pa.array(list(meanings), TEXT), values.array)
+        return KnownValues(pa.array(list(meanings), TEXT), values.array)
 
     def _meaning(self, cell: str | None, levels: LevelFinder) -> Any:
         if cell is None:

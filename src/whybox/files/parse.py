@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from whybox.core.errors import InputError
 from whybox.files.notation import Notation
 
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None")
+MISSING: tuple[str, ...] = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "None")
+MISSING += ("NULL", "null", "\\N")  # as databases write it
 BOOLEAN, INTEGER, NUMBER, TEXT = pa.bool_(), pa.int64(), pa.float64(), pa.string()
 DATE, INSTANT = pa.timestamp("us"), pa.timestamp("us", "UTC")
 # The type that holds all the values of another, and more.
@@ -20,8 +21,10 @@ WIDER = {INTEGER: NUMBER, DATE: pa.timestamp("ns"), INSTANT: pa.timestamp("ns", 
 
 # A column that is mostly like this holds dates or numbers, whether or not they can be read.
 LOOKS = {
-    DATE: r"^(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[ -]\pL{3,9}[ -]\d{2,4}|\pL{3,9} \d\d?, \d{4})\b",
-    NUMBER: r"^[-+−(]?\p{Sc}?[.,]?\pN[\pN.,'’\pZ\p{Co}]*([eE][-+]?\d+)?[-%)\p{Sc}]?$",
+    DATE: r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?([-/.]\d\d?[-/.]|[ -]\pL{3,9}[ -])\d{2,4}"
+    r"|\pL{3,9} \d\d?, \d{4})([ T,]|$)",
+    NUMBER: r"^[-+−(]?(\p{Sc}\pZ?-?)?[.,]?\pN[\pN,'’\pZ\p{Co}]*(\.\d{3})*([.,]\pN*)?"
+    r"([eE][-+]?\d+)?\pZ?[-%)\p{Sc}]?$",
 }
 CODE = r"^(0\d+|\d{19,}|0[xX][[:xdigit:]]+)$"  # what a number would not give back, as a zip code
 ISO = r"^\d{4}-\d\d-\d\d($|.\d\d[^mM]*$)"
@@ -94,7 +97,14 @@ def count(cells: pa.Array, pattern: str) -> int:
 
 def grouped(decimal: str) -> str:
     """The pattern of the digits before a decimal mark, in thousands."""
-    return rf"[1-9]\d?\d?({_thousands(decimal)}\d{{3}})+"
+    lakhs = r"|[1-9]\d?(,\d\d)+,\d{3}" * (decimal == ".")  # as in India
+    return rf"([1-9]\d?\d?({_thousands(decimal)}\d{{3}})+{lakhs})"
+
+
+def without_currency(cells: pa.Array) -> pa.Array:
+    if not count(cells, r"\p{Sc}"):
+        return cells
+    return pc.replace_substring_regex(cells, r"^([-+−(]?)\p{Sc}\pZ?(.)|(\d)\pZ?\p{Sc}$", r"\1\2\3")
 
 
 def first_failure(cells: pa.Array, read: Callable[[pa.Array], object]) -> int:
@@ -134,6 +144,7 @@ def _thousands(decimal: str) -> str:
 def _plain(cells: pa.Array, decimal: str | None) -> pa.Array:
     """Numbers as a program writes them, from how people and accounts do."""
     cells = _beyond_ascii(cells, lambda cell: cell.translate(TYPESET))
+    cells = without_currency(cells)
     if count(cells, "[-)]$"):
         cells = pc.replace_substring_regex(cells, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")
     if decimal is None:
@@ -151,6 +162,8 @@ def _dates(cells: pa.Array, kind: pa.DataType, notation: Notation) -> pa.Array:
     if notation.date_format:
         stated = _formatted(cells, notation.date_format)
     else:
+        if pc.ends_with(cells, " UTC").true_count:
+            cells = pc.replace_substring(cells, " UTC", "Z")
         # Only a date that Arrow cannot read is cut into its three parts.
         pattern = r"^(\w{1,9})[-/. ]+(\w{1,9})[-/., ]+(\d{1,4})(?:,?( )|$)"
         odd = pc.invert(pc.match_substring_regex(cells, ISO))

@@ -91,7 +91,7 @@ class FileRows:
             units = " If that row holds units, delete it." if index[place] == 0 else ""
             raise InputError(
                 f"Row {index[place] + 1:,} of {self.source.path} has {values[place].as_py()!r} in "
-                f"column {name!r}, {_remedy(reader.kind)}.{units}"
+                f"column {name!r}, {_remedy(reader.kind, str(values[place]))}.{units}"
             ) from error
         except pa.ArrowNotImplementedError as error:
             raise InputError(
@@ -119,7 +119,9 @@ def _cut(tables: Iterator[pa.Table], size: int) -> Iterator[list[pa.Table]]:
         yield held
 
 
-def _remedy(kind: pa.DataType) -> str:
+def _remedy(kind: pa.DataType, cell: str) -> str:
+    if cell.rstrip().endswith("%"):
+        return "and a model may take 5% as 5 or as 0.05. Write the numbers that it takes"
     if pa.types.is_temporal(kind):
         return (
             "which is no date, or leaves its order of day, month and year in doubt. Mend it, or "

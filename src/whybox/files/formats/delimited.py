@@ -34,8 +34,8 @@ def open_csv(path: Path, notation: Notation, names: Sequence[str] = ()) -> TextT
     with _opened(path, notation) as file:
         head = list(islice(file, 3 * HEAD_ROWS))
     separator = (notation.separator or "").replace("\\t", "\t") or _separator(path, head)
-    # As in `a, "b, c"`, where a space comes between the separator and the quote.
-    spaced = any(re.search(f'{re.escape(separator)} +"[^"]', _unquoted(line)) for line in head)
+    # A model whose columns' names start with a space was trained on cells that do.
+    spaced = _is_spaced(head, separator) and not any(name.startswith(" ") for name in names)
     notation = replace(notation, separator=separator)
     return TextTable(path, notation, partial(_batches, path, notation, spaced), names)
 
@@ -72,9 +72,11 @@ def _separator(path: Path, head: list[str]) -> str:
     return best if agreement(best) else ","
 
 
-def _unquoted(line: str) -> str:
-    """With each quoted cell cut down to one character."""
-    return re.sub(r'"([^"]|"")*"', '"x"', line)
+def _is_spaced(head: list[str], separator: str) -> bool:
+    """Whether a space follows every separator, or comes between one and a quote: `a, "b, c"`."""
+    text, mark = re.sub(r'"([^"]|"")*"', '"x"', "".join(head)), re.escape(separator)
+    is_usual = f"{separator} " in text and not re.search(rf"{mark}\S", text)
+    return is_usual or bool(re.search(f'{mark} +"', text))
 
 
 def _batches(path: Path, notation: Notation, spaced: bool) -> Iterator[pa.RecordBatch]:
@@ -85,7 +87,7 @@ def _batches(path: Path, notation: Notation, spaced: bool) -> Iterator[pa.Record
         lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
         width = 0
         while lines:
-            batch = _plain(lines, separator, width) if width and not spaced else None
+            batch = _plain(lines, separator, width, spaced) if width else None
             count = len(lines)
             if batch is None:
                 rows, count = _records(path, lines, file, separator, spaced, done)
@@ -94,17 +96,15 @@ def _batches(path: Path, notation: Notation, spaced: bool) -> Iterator[pa.Record
             lines, done = file.readlines(BLOCK + 2048 * width), done + count
 
 
-def _plain(lines: list[str], separator: str, width: int) -> pa.RecordBatch | None:
+def _plain(lines: list[str], separator: str, width: int, spaced: bool) -> pa.RecordBatch | None:
     """The cells, if each line has `width` of them and quotes only around whole ones."""
     text = "".join(lines)
     if len(separator.encode()) > 1 or text.startswith("\ufeff") or min(map(len, lines)) <= 2:
         return None
     mark = f"\\x{ord(separator):02x}"
     cell = rf'("([^"\r\n]|"")*"|[^"{mark}\r\n]*)'
-    if (
-        '"' in text
-        and not pc.match_substring_regex(text, rf"^({cell}[{mark}\r\n])*{cell}$").as_py()
-    ):
+    whole = rf"^({cell}[{mark}\r\n])*{cell}$"
+    if '"' in text and (spaced or not pc.match_substring_regex(text, whole).as_py()):
         return None
     names, block = list(map(str, range(width))), text.encode()
     try:
@@ -116,7 +116,8 @@ def _plain(lines: list[str], separator: str, width: int) -> pa.RecordBatch | Non
         )
     except pa.ArrowInvalid:
         return None
-    return table.combine_chunks().to_batches()[0]
+    columns = (column.combine_chunks() for column in table.columns)
+    return pa.record_batch([pc.utf8_ltrim(c, " ") if spaced else c for c in columns], names)
 
 
 def _records(

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
 from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from whybox.core.arrays import Bools
 from whybox.core.errors import InputError, listed
 from whybox.files.names import gist
 from whybox.files.notation import Notation
@@ -20,6 +20,7 @@ HEAD_ROWS = 30  # the header is looked for among these
 NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?")
 FIGURES = re.compile(r"[\W_]*\d[\d\W_T]*")  # a number, a date or a time
 TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
+MARKUP = re.compile(r"# |```|\x1a")  # a comment, a code fence, or the end of a DOS file
 
 # An empty cell is "", and one past the end of its row is null.
 Batches = Callable[[], Iterator[pa.RecordBatch]]
@@ -66,10 +67,11 @@ class TextTable:
     def as_written(self) -> Iterator[pa.Table]:
         """All the named columns, in parts of the format's choosing."""
         places = {name: place for place, name in enumerate(self._names) if name}
-        to_skip, rows, blank, last = self._above + 1, 0, 0, None
+        to_skip, rows, blank, last, gap = self._above + 1, 0, 0, None, False
         for batch in self._batches():
             batch, to_skip = batch[to_skip:], max(0, to_skip - len(batch))
-            filled = _without_blank_rows(batch)
+            idle = self._hold_no_case(batch, gap)
+            filled, gap = batch.filter(~idle) if idle.any() else batch, idle[-1:].any()
             blank += len(batch) - len(filled)
             if len(filled):
                 self._check_widths(filled, rows)
@@ -78,7 +80,7 @@ class TextTable:
         if last is not None:
             _check_last_row(self.path, [column[0].as_py() for column in last.columns])
         self.rows = rows
-        skipped = {"above the header": self._above, "with nothing in them": blank}
+        skipped = {"above the header": self._above, "with no data in them": blank}
         self.notes = [
             f"Skipped {count:,} of the rows of {self.path.name}, {which}."
             for which, count in skipped.items()
@@ -86,6 +88,23 @@ class TextTable:
         ]
         if not self._names[0]:
             self.notes.append(f"Left out the first column of {self.path.name}, which has no name.")
+
+    def _hold_no_case(self, batch: pa.RecordBatch, after_gap: bool) -> Bools:
+        """Blank rows, the header again, and notes: a cell of words alone, after a blank row."""
+        first = min(next(j for j, name in enumerate(self._names) if name), batch.num_columns - 1)
+        cells, lone = batch.column(first), np.ones(len(batch), bool)
+        for place, column in enumerate(batch.columns):
+            if place != first and not (lone := lone & ~_is_filled(column)).any():
+                break
+        idle = lone & ~_is_filled(cells)
+        if self._named > first + 1:
+            for row in np.flatnonzero(lone & ~idle):
+                text, is_apart = cells[row].as_py().strip(), idle[row - 1] if row else after_gap
+                idle[row] = bool(MARKUP.match(text)) or (is_apart and " " in text)
+            for row in np.flatnonzero(pc.equal(cells, self._names[first]).fill_null(False)):
+                again = [(column[row].as_py() or "").strip() for column in batch.columns]
+                idle[row] = again[: self._named] == self._names[: self._named]
+        return idle
 
     def _check_widths(self, batch: pa.RecordBatch, before: int) -> None:
         def refuse(wrong: Any, fault: str) -> None:
@@ -163,11 +182,5 @@ def _check_last_row(path: Path, cells: list[str | None]) -> None:
         raise InputError(f"The last row of {path} is a {first!r} row, not a case. Delete it.")
 
 
-def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
-    if _is_filled(batch.column(0)).false_count == 0:
-        return batch
-    return batch.filter(reduce(pc.or_, map(_is_filled, batch.columns)))
-
-
-def _is_filled(column: pa.Array) -> pa.Array:
-    return pc.not_equal(pc.utf8_trim_whitespace(column), "").fill_null(False)
+def _is_filled(column: pa.Array) -> Bools:
+    return np.asarray(pc.not_equal(pc.utf8_trim_whitespace(column), "").fill_null(False))
