@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.models.readers.checks import categorical
+from tests.models.libraries.checks import categorical
 from whybox.core.table import Table
 from whybox.models.libraries import hook
 

@@ -24,6 +24,10 @@ def load_model(given: str, allow_pickle: bool = False, trusted: Sequence[str] = 
     path = Path(given)
     if not path.exists() and (reference := REFERENCE.fullmatch(given)):
         return _imported(reference["module"], reference["name"])
+    if (path / "MLmodel").is_file():
+        _require_trust(f"{path} is an MLflow model, and loading one", allow_pickle)
+        with _loading(path):
+            return optional("mlflow.pyfunc").load_model(str(path))
     if not path.is_file():
         raise InputError(f"The model file {path} does not exist. Give a file, or module:function.")
     with path.open("rb") as file:
@@ -33,13 +37,15 @@ def load_model(given: str, allow_pickle: bool = False, trusted: Sequence[str] = 
             return _unpickled(path, allow_pickle)
         if start.startswith(b"PK"):
             return _skops(path, trusted)
+        if path.suffix.lower() == ".onnx":  # the format has no mark of its own
+            return optional("onnxruntime").InferenceSession(path.read_bytes())
         for name in sorted(libraries.KNOWN):
             load = getattr(import_module(f"{libraries.__name__}.{name}"), "load", None)
             if load and (model := load(path, start)) is not None:
                 return model
     raise InputError(
         f"{path} is damaged or is not a model. Give a file from XGBoost's, LightGBM's or "
-        "CatBoost's save_model, or from skops, pickle or joblib."
+        "CatBoost's save_model, or from ONNX, MLflow, skops, pickle or joblib."
     )
 
 
@@ -63,12 +69,15 @@ def _skops(path: Path, trusted: Sequence[str]) -> Any:
     return skops.load(path, trusted=list(trusted))
 
 
-def _unpickled(path: Path, allowed: bool) -> Any:
+def _require_trust(loading: str, allowed: bool) -> None:
     if not allowed:
         raise InputError(
-            f"{path} is a pickle or is compressed like one, and loading a pickle can run any code. "
-            "Pass --allow-pickle if you trust where it came from."
+            f"{loading} can run any code. Pass --allow-pickle if you trust where it came from."
         )
+
+
+def _unpickled(path: Path, allowed: bool) -> Any:
+    _require_trust(f"{path} is a pickle or is compressed like one, and loading a pickle", allowed)
     import joblib
 
     sys.path.append(str(Path.cwd()))  # where the classes of a custom step are likely to be

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 
-class Record:
+class FlatTable:
     """A table, read in place."""
 
     def __init__(self, raw: memoryview, pointer: int = 0) -> None:
@@ -23,12 +23,12 @@ class Record:
     def array(self, field: int, dtype: Any) -> np.ndarray:
         return np.frombuffer(self.raw, dtype, *self._vector(field))
 
-    def record(self, field: int) -> "Record":
-        return Record(self.raw, self.at + self.offsets[field])
+    def record(self, field: int) -> "FlatTable":
+        return FlatTable(self.raw, self.at + self.offsets[field])
 
-    def records(self, field: int) -> list["Record"]:
+    def records(self, field: int) -> list["FlatTable"]:
         count, start = self._vector(field)
-        return [Record(self.raw, start + 4 * place) for place in range(count)]
+        return [FlatTable(self.raw, start + 4 * place) for place in range(count)]
 
     def _vector(self, field: int) -> tuple[int, int]:
         """Its length, and where its items begin."""

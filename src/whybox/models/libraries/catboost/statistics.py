@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whybox.core.arrays import Floats, Ints
-from whybox.models.libraries.catboost.flatbuffers import Record
+from whybox.models.libraries.catboost.flatbuffers import FlatTable
 
 HASH, ABOVE, ABOVE_OR_NAN, EQUAL = range(4)  # how a cell enters a key
 MIXER, EMPTY = 0x4906BA494954CB65, 2**64 - 1
@@ -34,14 +34,14 @@ def one_hot(place: int, hashes: list[int]) -> Lookup:
 
 
 def statistics(
-    wanted: list[Record], rest: memoryview, floats: Mapping[int, Any], cats: Mapping[int, int]
+    wanted: list[FlatTable], rest: memoryview, floats: Mapping[int, Any], cats: Mapping[int, int]
 ) -> list[Lookup]:
     """`rest` follows the model's core: a count of tables, then each one's size and bytes.
 
     `floats` gives each numeric feature's input and way of entering, and `cats` each other's input.
     """
 
-    def identity(base: Record) -> tuple[tuple[Part, ...], int, int]:
+    def identity(base: FlatTable) -> tuple[tuple[Part, ...], int, int]:
         mix = base.record(0)
         parts = [(cats[j], HASH, 0) for j in mix.array(0, "<i4").tolist()]
         parts += [(*floats[j], border) for j, border in mix.array(1, "<i4,<f4").tolist()]
@@ -50,7 +50,7 @@ def statistics(
 
     tables, at = {}, 4
     for _ in range(unpack_from("<I", rest)[0] if wanted else 0):
-        table = Record(rest, at + 4)
+        table = FlatTable(rest, at + 4)
         key = identity(table.record(0))
         tables[key] = _counts(table, key[1])
         at += 4 + unpack_from("<I", rest, at)[0]
@@ -67,7 +67,7 @@ def statistics(
     return found
 
 
-def _counts(table: Record, kind: int) -> tuple[Ints, Any, Floats]:
+def _counts(table: FlatTable, kind: int) -> tuple[Ints, Any, Floats]:
     """Each slot's key, its counts by class or its sum, and their total. An empty slot has none."""
     slots = table.array(1, "u1").view(SLOT)
     keys, width = slots["key"].copy(), 1 if kind >= COUNTER else table.number(4, "i")

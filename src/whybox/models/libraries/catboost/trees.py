@@ -8,7 +8,7 @@ import numpy as np
 from whybox.core.arrays import Ints
 from whybox.models.form import refusal
 from whybox.models.libraries.catboost.encoder import CatBoostEncoder
-from whybox.models.libraries.catboost.flatbuffers import Record
+from whybox.models.libraries.catboost.flatbuffers import FlatTable
 from whybox.models.libraries.catboost.objectives import objective_of
 from whybox.models.libraries.catboost.statistics import (
     ABOVE,
@@ -18,13 +18,13 @@ from whybox.models.libraries.catboost.statistics import (
     one_hot,
     statistics,
 )
-from whybox.models.parsed import Nodes, Parsed, check_indices, places_within, starts
+from whybox.models.parsed import Nodes, Parsed, check_indices, check_links, places_within, starts
 from whybox.models.sources import from_lists
 
 # The fields of the trees' record.
-WIDTH, SPLITS, SIZES, _, CATS, FLOATS, ONE_HOTS, STATISTICS, VALUES, WEIGHTS, STEPS, LEAVES = range(
-    12
-)
+WIDTH, SPLITS, SIZES, _, CATS, FLOATS, ONE_HOTS, STATISTICS, VALUES, WEIGHTS = range(10)
+STEPS, LEAVES = 10, 11  # of trees that are not symmetric
+FROM_TEXT = 13  # features computed from text or embeddings
 NAN_IS_HIGH = 2
 # `category` is -1 in a numeric split.
 SPLIT = np.dtype([("feature", "i4"), ("border", "f8"), ("missing_left", "?"), ("category", "i4")])
@@ -35,7 +35,7 @@ def parse(final: Any) -> Parsed:
         raise refusal("This CatBoost model computes features from text or embeddings")
     scale, bias = final.get_scale_and_bias()
     n_inputs = len(final.feature_names_)
-    nodes, lookups = unpack(final._serialize_model(), n_inputs)
+    nodes, lookups = _unpack(final._serialize_model(), n_inputs)
     nodes.value[:] *= scale
     base = np.broadcast_to(bias, nodes.value.shape[1])
     encoder = CatBoostEncoder(n_inputs, final.get_cat_feature_indices(), lookups)
@@ -54,10 +54,16 @@ def parse(final: Any) -> Parsed:
     )
 
 
-def unpack(content: bytes, n_inputs: int) -> tuple[Nodes, list[Lookup]]:
+def check_bytes(content: bytes) -> None:
+    if not len(FlatTable(memoryview(content), 8).record(1).array(FROM_TEXT, "<u4")):
+        nodes = _unpack(content, 0)[0]
+        check_links(nodes.sizes, nodes.left, nodes.right, nodes.feature, len(content))
+
+
+def _unpack(content: bytes, n_inputs: int) -> tuple[Nodes, list[Lookup]]:
     """After "CBM1" come the size of the model's core, the core, and the tables of statistics."""
     raw = memoryview(content)
-    trees = Record(raw, 8).record(1)
+    trees = FlatTable(raw, 8).record(1)
     conditions, lookups = _conditions(trees, raw[8 + unpack_from("<I", raw, 4)[0] :], n_inputs)
     chosen, sizes = trees.array(SPLITS, "<i4"), trees.array(SIZES, "<i4").astype(np.intp)
     if not len(sizes):
@@ -85,7 +91,9 @@ def unpack(content: bytes, n_inputs: int) -> tuple[Nodes, list[Lookup]]:
     ), lookups
 
 
-def _conditions(trees: Record, rest: memoryview, n_inputs: int) -> tuple[np.ndarray, list[Lookup]]:
+def _conditions(
+    trees: FlatTable, rest: memoryview, n_inputs: int
+) -> tuple[np.ndarray, list[Lookup]]:
     """Every split that a tree can name: on numbers, on one-hot levels, then on statistics."""
     cats = {each.number(0, "i", -1): each.number(1, "i", -1) for each in trees.records(CATS)}
     rows, floats, lookups = [], {}, []

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from whybox.core.arrays import Floats
+from whybox.core.containers import kinds_of
 from whybox.models.calls import Calls
 from whybox.models.form import Form
 from whybox.models.libraries.lightgbm.files import expected, header_of, load, width
@@ -26,6 +27,11 @@ def calls(final: Any, inputs: Any) -> Calls:
 
 def read(final: Any, scale: str, inputs: Any) -> Form:
     return parse(final).form(scale, type(final).__name__)
+
+
+def inner(model: Any) -> Any:
+    """The result of `lightgbm.cv` stands for the mean of its folds."""
+    return model.boosters if "CVBooster" in kinds_of(model) else None
 
 
 def names(model: Any) -> Sequence[str] | None:

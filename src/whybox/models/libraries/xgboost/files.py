@@ -20,7 +20,7 @@ from whybox.models.libraries.xgboost.trees import (
     model_of,
 )
 from whybox.models.libraries.xgboost.ubjson import Document
-from whybox.models.parsed import check_indices, check_links, places_within
+from whybox.models.parsed import check_indices, check_links, places_within, starts
 
 SENTINELS = (-99, -999, -9999, -99999, -999999, 999, 9999, 99999, 999999)
 FAR = 3  # times the largest of a column's thresholds
@@ -56,7 +56,7 @@ def load(path: Path, start: bytes) -> Any:
 def _check(content: bytearray) -> None:
     """XGBoost follows every length and index in a file, even out of its memory."""
     is_binary = content.startswith(b"{L")
-    keys = TREE_KEYS | {"parents", "categories_segments"}
+    keys = TREE_KEYS | {"parents", "split_type", "categories_segments"}
     learner = (Document(content, keys).value() if is_binary else json.loads(content))["learner"]
     model, sizes = model_of(learner), learner["learner_model_param"]
     if not (trees := model.get("trees")):
@@ -73,9 +73,15 @@ def _check(content: bytearray) -> None:
     )
     if "categories_nodes" in trees:
         owners, per_tree = trees["categories_nodes"]
+        listed = owners + starts(counts).repeat(per_tree)
+        if not np.array_equal(listed, np.flatnonzero(trees["split_type"][0])):
+            raise ValueError("The category splits and their categories do not match")
         ends = trees["categories_segments"][0] + trees["categories_sizes"][0] - 1
         bounds += [(owners, counts.repeat(per_tree)), (trees["categories"][0], 2**24)]
         bounds.append((ends, trees["categories"][1].repeat(per_tree)))
+    if len(order := np.asarray(model.get("cats", {}).get("sorted_idx", ()))):
+        levels = np.diff(model["cats"]["feature_segments"])
+        bounds.append((order, levels.repeat(levels)))
     check_indices(*bounds)
 
 
