@@ -14,11 +14,13 @@ import sys
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from textwrap import fill
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLE = re.compile(r"(^```python\n(.*?)^```\n)(?:\n```text\n(.*?)^```\n)?", re.S | re.M)
 PICTURE = re.compile(r"\]\(([\w./-]*images/[\w-]+\.png)\)")
 WINDOW = {"width": 1000, "height": 1200}
+WIDTH = 100  # letters
 COLOURS = 64  # keeps a picture small
 
 
@@ -28,7 +30,9 @@ def render(page):
     def run(example):
         with redirect_stdout(io.StringIO()) as printed:
             exec(compile(example[2], page.name, "exec"), namespace)
-        lines = "".join(f"{line.rstrip()}\n" for line in printed.getvalue().rstrip().splitlines())
+        lines = "".join(
+            f"{wrapped(line.rstrip())}\n" for line in printed.getvalue().rstrip().splitlines()
+        )
         return example[1] if example[3] is None else f"{example[1]}\n```text\n{lines}```\n"
 
     with TemporaryDirectory() as folder, chdir(folder):
@@ -40,6 +44,12 @@ def render(page):
             if made.exists():
                 shrink(made, page.parent / link)
     page.write_text(text, "utf-8")
+
+
+def wrapped(line):
+    """Prose is cut to the page's width. The lines of a table, with their wide gaps, stay whole."""
+    indent = line[: len(line) - len(line.lstrip())]
+    return line if "  " in line.strip() else fill(line, WIDTH, subsequent_indent=indent)
 
 
 def photograph(report, picture):
@@ -67,7 +77,7 @@ def main(names):
     os.environ["MPLBACKEND"] = "agg"
     import pandas as pd
 
-    pd.set_option("display.width", 100, "display.max_columns", 20, "display.max_colwidth", 90)
+    pd.set_option("display.width", WIDTH, "display.max_columns", 20, "display.max_colwidth", 90)
     everything = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
     for page in [Path(name).resolve() for name in names] or everything:
         print(page.relative_to(ROOT), flush=True)

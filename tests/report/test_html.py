@@ -98,6 +98,11 @@ def test_for_and_against_the_chance_the_file_and_the_date(show):
         assert "background of 100 rows" in text and "Mind this." in text
 
 
+def test_an_effect_within_its_error_is_neither_for_nor_against(show):
+    page = show(explanation([[3, -1]], std_errors=np.ones((1, 2))), adverse="higher")
+    assert waterfall(page) == ["1", "+3 ± 1.96 against", "-1 ± 1.96", "3"]
+
+
 def test_a_flagged_row_shows_the_deciding_figure_and_the_remedy(show):
     e = explanation(
         [[1.0], [2]],
@@ -110,6 +115,7 @@ def test_a_flagged_row_shows_the_deciding_figure_and_the_remedy(show):
         "42% of their size; the limit is 30%."
     )
     assert settled(show(e[1])).text_content(".detail .verdict") == "Not reliable: Outside the log."
+    assert "flagged: Too rough. Raise the budget." in repr(e)
 
 
 def test_back_reloading_and_the_keyboard(show):

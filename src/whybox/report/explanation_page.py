@@ -55,7 +55,7 @@ def contents(digest: Digest, adverse: Any, source: object) -> dict[str, Any]:
             "isChance": wording.is_chance(e),
             "typical": float(f"{page['largest']:.3g}"),
             "sign": sign,
-            "sides": None if adverse is None else ["against", "for"],
+            "hasSides": adverse is not None,
             "blockRows": packing.block_rows(e),
         },
         "directory": packing.directory(e),

@@ -3,6 +3,7 @@
 # mypy takes the descriptor of `data` for a default value.
 # mypy: disable-error-code="misc"
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -316,11 +317,13 @@ class Explanation:
 
     def __repr__(self) -> str:
         top = ", ".join(f"{name!r} {size:.3g}" for name, size in self.importance()[:5].items())
+        doubts = Counter(self.doubts[~self.reliable])
         lines = [
             f"Explanation of {len(self):,} rows by {len(self.feature_names)} features",
             f"  method: {self.method}; output: {self.describe_output()}",
             f"  compared with: {self.record.compared_with}",
             f"  reliable: {self.reliable.sum():,} of {len(self):,} rows",
+            *(f"  flagged: {doubt}" for doubt, _ in doubts.most_common(3)),
             f"  largest mean |value|: {top}",
             *(f"  {name}: {value:.3g}" for name, value in self.diagnostics.items()),
             *(f"  note: {note}" for note in self.record.notes),

@@ -21,12 +21,14 @@ function number(value, signDisplay = "auto", beside = Infinity) {
 }
 
 const percent = (share) => `${number(100 * share)}%`;
-const side = (effect) => (!effect ? "rest" : layout.sign * effect > 0 ? "raises" : "lowers");
+// An effect within its margin of error has no known side.
+const side = ({ effect, margin }) => (Math.abs(effect) <= margin ? "rest" : layout.sign * effect > 0 ? "raises" : "lowers");
 const own = (text) => element("bdi", "", text);
 
-function effectText(effect, margin) {
-  const word = effect && layout.sides ? ` ${layout.sides[Number(side(effect) === "lowers")]}` : "";
-  return number(effect, "exceptZero") + (margin ? ` ± ${number(margin)}` : "") + word;
+function effectText(feature, inFull) {
+  const word = layout.hasSides && { raises: " against", lowers: " for" }[side(feature)];
+  const margin = inFull && feature.margin && ` ± ${number(feature.margin)}`;
+  return number(feature.effect, "exceptZero") + (margin || "") + (word || "");
 }
 
 function scoreText(value) {
@@ -45,8 +47,8 @@ function factor(found, at, inFull) {
 
 // Each line of a row's waterfall spans `from` to `to`.
 function lines(found, most) {
-  const steps = found.features.slice(0, most).map(({ at, effect, margin }) => (
-    { name: factor(found, at, true), effect, margin, kind: side(effect), text: effectText(effect, margin) }
+  const steps = found.features.slice(0, most).map((each) => (
+    { ...each, name: factor(found, each.at, true), kind: side(each), text: effectText(each, true) }
   ));
   const rest = (name, effect) => steps.push({ name, effect, margin: 0, kind: "rest", text: number(effect, "exceptZero") });
   const others = found.features.slice(most);
@@ -101,8 +103,8 @@ function detail(found) {
 }
 
 function brief(found) {
-  const factors = found.features.slice(0, SUMMARY_STEPS).filter(({ effect }) => effect).map(({ at, effect }) => (
-    element("span", "factor", factor(found, at), ": ", element("b", side(effect), effectText(effect)))
+  const factors = found.features.slice(0, SUMMARY_STEPS).filter(({ effect }) => effect).map((each) => (
+    element("span", "factor", factor(found, each.at), ": ", element("b", side(each), effectText(each)))
   ));
   const label = directory.labels.length > 1 ? element("div", "aside", "class ", own(found.label)) : [];
   return element(
