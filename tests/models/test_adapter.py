@@ -81,7 +81,7 @@ def test_a_pipeline_with_its_own_predict_is_called_whole():
             return super().predict(X).clip(0, 0.5)
 
     model = Capped([("linear", LinearRegression())]).fit(X, Y)
-    e = wb.explain(model, X[:20])
+    e = wb.explain(model, X[:20], X[:20])
     assert e.method == "kernel"
     np.testing.assert_array_equal(e.predictions, model.predict(X[:20]))
 

@@ -12,7 +12,8 @@ from sklearn.impute import KNNImputer, MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
 
 from whybox.core.errors import UnsupportedModelError
-from whybox.models.pipeline import column_sources, first_step
+from whybox.models.pipeline import first_step, through
+from whybox.models.sources import identity, sole
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 ROWS = 90
@@ -33,9 +34,13 @@ def dense(output):
     return np.asarray(output.toarray() if hasattr(output, "toarray") else output, float)
 
 
+def column_sources(steps, X):
+    return sole(through(steps, identity(X.shape[1]), X)[1])
+
+
 def assert_sources(step, X):
     """Shuffling a column shuffles the outputs said to come from it, and moves no other."""
-    sources = column_sources([step.fit(X, Y)], list(X))
+    sources = column_sources([step.fit(X, Y)], X)
     before = dense(step.transform(X))
     assert len(sources) == before.shape[1]
     order = np.random.default_rng(1).permutation(ROWS)
@@ -127,7 +132,7 @@ def test_a_text_column():
 
 
 def test_no_steps():
-    assert column_sources([], ["a", "b"]).tolist() == [0, 1]
+    assert column_sources([], NUMBERS).tolist() == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize(
@@ -136,22 +141,23 @@ def test_no_steps():
         PCA(2),
         pre.Normalizer(),
         KNNImputer(),
-        pre.PolynomialFeatures(),
         pre.FunctionTransformer(np.fliplr),
         Summing(),
         Unknown(),
     ],
     ids=lambda step: type(step).__name__,
 )
-def test_steps_that_may_mix_columns_are_refused_by_name(step):
+def test_other_steps_may_mix_all_their_columns(step):
     nested = make_column_transformer((make_pipeline(pre.MinMaxScaler(), step), ["a", "b"]))
-    with pytest.raises(UnsupportedModelError, match=f"step {type(step).__name__} "):
-        column_sources([nested.fit(NUMBERS)], list(NUMBERS))
+    sources = through([nested.fit(NUMBERS)], identity(4), NUMBERS)[1]
+    assert sources.toarray().tolist() == [[True, True, False, False]] * 2
+    with pytest.raises(UnsupportedModelError, match=f"step {type(step).__name__} may mix 2"):
+        column_sources([nested.transformers_[0][1]], NUMBERS[["a", "b"]])
 
 
 def test_a_step_fitted_on_other_columns_is_refused():
     with pytest.raises(UnsupportedModelError, match="takes 4 columns but gets 2"):
-        column_sources([pre.StandardScaler().fit(NUMBERS)], ["a", "b"])
+        column_sources([pre.StandardScaler().fit(NUMBERS)], NUMBERS[["a", "b"]])
 
 
 def test_the_first_step_is_found_behind_placeholders():

@@ -104,7 +104,7 @@ def _adapt(choices: Choices, model: Any, background: Any, rows: Any) -> tuple[Mo
         """The model rows spent to see that the caller gets a prediction for `some`, or else 0."""
         try:
             return Model.of(
-                model, Table.of(some_of(some, 2), own), "auto", choices.batch_size
+                model, Table.of(some_of(some, 2), own), choices.output, choices.batch_size
             ).probed
         except (InputError, ModelError):
             return 0

@@ -13,6 +13,7 @@ from whybox.core.table import Table
 from whybox.methods.protocol import SHAPLEY_MEANING, SHAPLEY_POWER, Attribution, Batch, Problem
 from whybox.models.additive import TermGame, all_terms
 from whybox.models.reading import read
+from whybox.models.terms import Terms
 from whybox.results.record import Declaration
 
 PROBE_ROWS = 64
@@ -36,7 +37,7 @@ class ClosedForm:
     )
 
     def fit(self, problem: Problem) -> "FittedTerms":
-        return FittedTerms.of(problem, centred=True)
+        return FittedTerms.of(problem, centred=True, interacting=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +48,18 @@ class FittedTerms:
     diagnostics: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, problem: Problem, centred: bool) -> "FittedTerms":
+    def of(cls, problem: Problem, centred: bool, interacting: bool = False) -> "FittedTerms":
         model, background, players = problem.model, problem.background, problem.players
         form, name = read(model, background, players), type(model.final).__name__
         if (terms := all_terms(form)) is None:
             raise _refusal(name, "some of its trees split on more than one feature")
         if form.link is not None:
             raise _refusal(name, f"only its own margin is a sum of terms, not its {model.output}")
+        if terms.joint and not interacting:
+            raise _refusal(name, "some of its terms join several features")
         game = TermGame.of(terms, model, background, problem.weights, players)
         fitted = cls(game if centred else replace(game, centre=0 * game.centre), name)
-        fitted._probe(problem, background[:: -(-len(background) // PROBE_ROWS)])
+        fitted._probe(problem, terms, background[:: -(-len(background) // PROBE_ROWS)])
         return fitted
 
     @property
@@ -82,9 +85,9 @@ class FittedTerms:
         if not (gaps[suspect] <= ROUNDING * (np.abs(terms[suspect]).sum((1, 2)) + constants)).all():
             raise _refusal(self.name, f"its terms miss its scores by {gaps.max():.3g}", depth=1)
 
-    def _probe(self, problem: Problem, sample: Table) -> None:
+    def _probe(self, problem: Problem, terms: Terms, sample: Table) -> None:
         """On rows that mix two others, each term must be that of the row it came from."""
-        players, terms, transform = problem.players, self.game.terms, problem.model.transform
+        players, transform = problem.players, problem.model.transform
         keep = np.random.default_rng(0).random((len(sample), len(players))) < 0.5
         mixed = np.where(keep[:, players.of_column], sample.matrix, sample.matrix[::-1])
         found = terms.encode(transform(sample.schema.decode(mixed)))

@@ -2,7 +2,9 @@
 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,10 @@ from whybox.core.arrays import Floats
 from whybox.core.errors import InputError, ModelError, WhyboxError, cause_of, listed
 from whybox.core.outputs import Outputs, as_scores, infer_outputs, to_scale
 from whybox.core.table import Schema, Table
-from whybox.models.calls import Call, classes_of
+from whybox.models.calls import Call, Calls, votes
 from whybox.models.libraries import hook
-from whybox.models.pipeline import first_step
-from whybox.models.wrappers import transformed, unwrap
+from whybox.models.pipeline import first_step, is_known
+from whybox.models.wrappers import SCALES, owner, transformed, unwrap
 
 PROBE_ROWS = 8
 BATCH_ROWS = 2**16
@@ -31,33 +33,33 @@ class Model:
     outputs: Outputs
     probed: int  # rows sent to the model to learn what it returns
     batch_size: int | None = None  # the most rows that the caller allows in one call
+    # The steps from the first undeclared one on. They count as part of the final estimator.
+    later: tuple[Any, ...] = ()
 
     @classmethod
     def of(
         cls, model: Any, sample: Table, output: str = "auto", batch_size: int | None = None
     ) -> "Model":
         """Adapt `model`, trying it on the first rows of `sample`."""
-        steps, final = unwrap(model)
         sample = sample[: min(PROBE_ROWS, batch_size or PROBE_ROWS)]
         with _calling():
+            steps, final = unwrap(model)
             inputs = transformed(steps, sample.native())
-            calls = hook(final, "calls")(final, inputs)
-            if calls.by_scale:
+            calls = _calls(final, inputs)
+            if (call := calls.bare) is None:
                 scale, source = _choose_scale(output, list(calls.by_scale))
                 call = calls.by_scale[source]
-                width = as_scores(call(inputs), len(sample)).shape[1]
-                width = 1 if calls.classes and len(calls.classes) == 2 else width
-                outputs = Outputs(scale, calls.classes, width, clipped=scale != source)
-            elif callable(final):
-                call = final
-                classes = classes_of(getattr(final, "__self__", None))
-                outputs = infer_outputs(as_scores(call(inputs), len(sample)), output, classes)
-            else:
-                raise InputError(
-                    f"A {type(final).__name__} is not a model. "
-                    "Give a fitted estimator, pipeline or booster, or a function of a table."
-                )
-        return cls(steps, final, call, outputs, calls.probed + len(sample), batch_size)
+            if calls.may_be_labels and output == "auto":
+                call = partial(_quantities, call)
+            scores = as_scores(call(inputs), len(sample))
+        if calls.bare is not None:
+            outputs = infer_outputs(scores, output, calls.classes)
+        else:
+            width = 1 if len(calls.classes or ()) == 2 else scores.shape[1]
+            outputs = Outputs(scale, calls.classes, width, clipped=scale != source)
+        known = tuple(takewhile(is_known, steps))
+        later, probed = steps[len(known) :], calls.probed + len(sample)
+        return cls(known, final, call, outputs, probed, batch_size, later)
 
     @property
     def output(self) -> str:
@@ -72,7 +74,7 @@ class Model:
         """(rows, outputs.width) scores of transformed rows."""
         rows = inputs.shape[0]
         with _calling():
-            returned = self.call(inputs)
+            returned = self.call(transformed(self.later, inputs))
         return to_scale(as_scores(returned, rows), self.outputs)
 
 
@@ -100,14 +102,50 @@ class Scorer:
 
 def input_names(model: Any) -> list[Hashable] | None:
     """The columns that a model, or the owner of a bound method, was fitted on."""
-    steps, final = unwrap(getattr(model, "__self__", model))
+    steps, final = unwrap(owner(model))
     first = first_step(steps)
     first = final if first is None else first
     names = hook(first, "names")(first)
+    if names is None:  # a package may record what its model does not
+        names = hook(model, "names")(model)
     # Some libraries number the columns of an array.
     if names is None or all(name in (f"Column_{j}", str(j)) for j, name in enumerate(names)):
         return None
     return [str(name) for name in names]
+
+
+def _calls(final: Any, inputs: Any) -> Calls:
+    calls = hook(final, "calls")(final, inputs)
+    if calls.by_scale or calls.bare is not None:
+        return calls
+    if not callable(final):
+        raise InputError(
+            f"A {type(final).__name__} is not a model. "
+            "Give a fitted estimator, pipeline or booster, or a function of a table."
+        )
+    if owner(final) is final or (method := final.__name__) not in SCALES:
+        return Calls({}, bare=final)
+    # A model's own method returns what the model says that it does.
+    steps, estimator = unwrap(owner(final))
+    own = hook(estimator, "calls")(estimator, transformed(steps, inputs))
+    if method == "predict" and own.classes and hasattr(estimator, "fit"):  # not a bare booster
+        return replace(own, by_scale={"prediction": partial(votes, final, own.classes)})
+    if hasattr(estimator, "classes_") and not own.classes:  # several yes/no labels
+        return replace(own, by_scale={SCALES[method]: final})
+    return replace(own, by_scale={}, bare=final)
+
+
+def _quantities(call: Call, inputs: Any) -> Any:
+    """Whole numbers may stand for classes. Only 0 and 1 mean the same either way."""
+    returned = np.asarray(call(inputs))
+    whole = returned.dtype.kind in "iu" or np.isin(returned, np.arange(-1, 100)).all()
+    if whole and not np.isin(returned, (0, 1)).all():
+        raise InputError(
+            f"The model returns whole numbers such as {returned.max():g}, and does not say whether "
+            "they are classes. If they are quantities, pass output='prediction'. If they are "
+            "classes, pass a function with a column for each: lambda X: np.eye(k)[model.predict(X)]."
+        )
+    return returned
 
 
 def _choose_scale(output: str, offered: list[str]) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """Exact Shapley values of a form's terms."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -29,12 +30,15 @@ class TermGame:
     def of(
         cls, terms: Terms, model: Model, background: Table, weights: Floats | None, players: Players
     ) -> "TermGame":
+        shares = np.full(len(background), 1 / len(background)) if weights is None else weights
         if terms.joint:
-            raise refusal("Some of the model's terms join several features")
+            whole = cache(lambda: model.transform(background.native()))
+            terms = Terms(tuple(each.divided(whole, shares) for each in terms.addends), terms.base)
+        if terms.joint:
+            raise refusal("Some of the model's terms join several features", depth=0)
         inputs = model.transform(background[:1].native())
         dense_inputs = 0 if hasattr(inputs, "toarray") else inputs.shape[1]
         step = max(256, BATCH_CELLS // max(dense_inputs, len(players) * len(terms.base)))
-        shares = np.full(len(background), 1 / len(background)) if weights is None else weights
         parts = (slice(start, start + step) for start in range(0, len(background), step))
         centre: Any = sum(
             np.tensordot(shares[part], terms.encode(model.transform(background[part].native())), 1)

@@ -10,7 +10,7 @@ import pandas as pd
 from whybox.core.errors import InputError
 from whybox.models.adapter import input_names
 from whybox.models.libraries import hook
-from whybox.models.wrappers import members, unwrap
+from whybox.models.wrappers import members, owner, unwrap
 
 Kind = Literal["category", "levels", "unrecorded levels", "number", "text", "unknown", "unused"]
 # Where several parts of a model take one column, the first of these kinds holds.
@@ -40,7 +40,7 @@ ByColumn = dict[str, Expected]
 
 def expected_by(model: Any, columns: Sequence[str], glimpse: Glimpse) -> ByColumn:
     """`columns` are those that the model takes, in its order. Any left out are unknown."""
-    steps, final = unwrap(getattr(model, "__self__", model))
+    steps, final = unwrap(owner(model))
     if steps:
         first, *rest = (*steps, final)
         # An imputer that drops no column takes what the next step does.
@@ -63,7 +63,7 @@ def strictest(found: Sequence[Expected]) -> Expected:
 
 def width_of(model: Any) -> int | None:
     """How many columns a model takes, if it says."""
-    steps, final = unwrap(getattr(model, "__self__", model))
+    steps, final = unwrap(owner(model))
     first = next(iter(steps), final)
     return hook(first, "width")(first) or next(map(width_of, members(first)), None)
 

@@ -1,127 +1,158 @@
-"""Which input column each output of a scikit-learn pipeline comes from.
+"""Which inputs each output of a pipeline's steps comes from.
 
 When every output is a function of one input, mixing two rows before the steps equals mixing them
 after. The outputs of one column can then play as one group, and the result is exact.
+
+A step has a rule here, or declares how it works and is probed. Any other may mix all its columns.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from whybox.core.arrays import Ints
-from whybox.core.errors import UnsupportedModelError
-from whybox.models.sources import Sources
+from whybox.models.form import refusal
+from whybox.models.libraries import hook
+from whybox.models.probing import MOST_MIXED, narrowed, probed
+from whybox.models.sources import Sources, stacked
+from whybox.models.wrappers import own_method, transformed
+
+Rows = Callable[[], Any]  # a few of a step's input rows, made only if it must be probed
 
 
-def column_sources(steps: Sequence[Any], names: Sequence[str]) -> Ints:
-    """For each column that the fitted `steps` output, its one source's position in `names`.
+def through(steps: Sequence[Any], sources: Sources, inputs: Any) -> tuple[tuple[Any, ...], Sources]:
+    """The steps to run in place of `steps`, and their outputs' sources, given those of `inputs`."""
+    run: tuple[Any, ...] = ()
+    for step in steps:
+        rows = cache(partial(transformed, run, inputs))
+        narrow = None if is_known(step) else narrowed(step, rows())
+        if narrow is not None and len(narrow.needed) < len(rows().columns):
+            step, sources = narrow, narrow.sources @ sources
+        else:
+            sources = _step(step, sources, rows)
+        run = (*run, step)
+    return run, sources
 
-    `names` are the table's columns in the order in which the steps were fitted on them.
-    """
-    return _through(steps, np.arange(len(names)))
 
-
-def through(steps: Sequence[Any], sources: Sources, inputs: Any) -> Sources:
-    """The sources of what the fitted `steps` output, given those of their `inputs`."""
-    return sources[_through(steps, np.arange(sources.shape[0]))]
+def is_known(step: Any) -> bool:
+    """Whether there is a rule for how a step works, or a declaration."""
+    return _rule(step) is not None or _combined(step) is not None
 
 
 def first_step(steps: Sequence[Any]) -> Any:
     """The first step that was fitted on the table itself, and so knows its columns; or None."""
     for step in steps:
         parts = getattr(step, "steps", None) or getattr(step, "transformer_list", None)
-        if parts and _kind(step) in ("Pipeline", "FeatureUnion"):
+        if parts and _rule(step):
             step = first_step([part for _, part in parts])
         if not _is_placeholder(step):
             return step
     return None
 
 
-def _through(steps: Sequence[Any], sources: Ints) -> Ints:
-    for step in steps:
-        if _is_placeholder(step):
-            continue
-        rule = RULES.get(_kind(step))
-        if rule is None:
-            raise _refusal(step, "is not known to work column by column")
-        if getattr(step, "n_features_in_", len(sources)) != len(sources):
-            raise _refusal(step, f"takes {step.n_features_in_} columns but gets {len(sources)}")
-        sources = rule(step, sources)
-    return sources
+def _step(step: Any, sources: Sources, rows: Rows) -> Sources:
+    if _is_placeholder(step):
+        return sources
+    name, width = type(step).__name__, sources.shape[0]
+    if getattr(step, "n_features_in_", width) != width:
+        raise refusal(f"The step {name} takes {step.n_features_in_} columns but gets {width}")
+    if rule := _rule(step):
+        return rule(step, sources, rows)
+    if width > 1 and (combined := _combined(step)) is not None:
+        return probed(step, rows(), combined) @ sources
+    mixed = sources.sum(axis=0) > 0
+    if mixed.sum() > MOST_MIXED or mixed.sum() == len(mixed) > 1:
+        raise refusal(
+            f"The pipeline step {name} may mix {mixed.sum()} features",
+            "If each of its outputs comes from one column, give its class or function the "
+            "attribute columnwise = True. If not, hand it only the columns that it combines",
+        )
+    return Sources(np.tile(mixed, (np.shape(step.transform(rows()))[1], 1)))
 
 
 def _is_placeholder(step: Any) -> bool:
     return step is None or isinstance(step, str)
 
 
-def _kind(step: Any) -> str | None:
-    """The scikit-learn class whose way of transforming `step` has, unless it has its own."""
+def _combined(step: Any) -> Sequence[Any] | None:
+    """The only columns that a step may combine, by its own word or its library's; or None."""
+    if any(getattr(each, "columnwise", 0) is True for each in (step, getattr(step, "func", None))):
+        return ()
+    return None if own_method(step, ["transform"]) else hook(step, "combined")(step)
+
+
+def _rule(step: Any) -> Callable[[Any, Sources, Rows], Sources] | None:
+    """That of the scikit-learn class whose way of transforming `step` has, unless it has its own."""
     for cls in type(step).__mro__:
         if not cls.__module__.startswith("sklearn."):
             # scikit-learn itself gives each subclass a `set_transform_request`.
             if any("transform" in name and "request" not in name for name in vars(cls)):
                 return None
+        elif cls.__name__ == "FunctionTransformer" and not _by_cell(step.func):
+            return None
+        elif places := PLACES.get(cls.__name__):
+            return lambda step, sources, _: sources[places(step, np.arange(sources.shape[0]))]  # noqa: B023
         elif cls.__name__ in RULES:
-            return cls.__name__
+            return RULES[cls.__name__]
     return None
 
 
-def _refusal(step: Any, reason: str) -> UnsupportedModelError:
-    return UnsupportedModelError(
-        f"The pipeline step {type(step).__name__} {reason}, so the model cannot be read exactly. "
-        "Use method='kernel', which only calls it."
-    )
+def _by_cell(func: Any) -> bool:
+    is_ufunc = isinstance(func, np.ufunc)
+    return func is None or (is_ufunc and (func.nin, func.nout, func.signature) == (1, 1, None))
 
 
-def _same(step: Any, sources: Ints) -> Ints:
-    return sources
+def _same(step: Any, inputs: Ints) -> Ints:
+    return inputs
 
 
-def _imputer(step: Any, sources: Ints) -> Ints:
+def _imputer(step: Any, inputs: Ints) -> Ints:
     # A column that was empty in training has NaN for its statistic, and is dropped.
     kept = step.keep_empty_features | (step.statistics_ == step.statistics_)
     flagged = step.indicator_.features_ if step.add_indicator else []
-    return np.concatenate([sources[kept], sources[flagged]])
+    return np.concatenate([inputs[kept], inputs[flagged]])
 
 
-def _bins(step: Any, sources: Ints) -> Ints:
-    return sources if step.encode == "ordinal" else sources.repeat(step.n_bins_)
+def _bins(step: Any, inputs: Ints) -> Ints:
+    return inputs if step.encode == "ordinal" else inputs.repeat(step.n_bins_)
 
 
-def _polynomial(step: Any, sources: Ints) -> Ints:
-    if (np.count_nonzero(step.powers_, axis=1) > 1).any():
-        raise _refusal(step, "multiplies columns")
-    return sources[step.powers_.argmax(axis=1)]
-
-
-def _function(step: Any, sources: Ints) -> Ints:
-    func = step.func
-    by_cell = isinstance(func, np.ufunc) and (func.nin, func.nout, func.signature) == (1, 1, None)
-    if func is not None and not by_cell:
-        raise _refusal(step, "calls a function that may mix columns")
+def _chain(step: Any, sources: Sources, rows: Rows) -> Sources:
+    for _, part in step.steps:
+        if not _is_placeholder(part):
+            sources, rows = _step(part, sources, rows), cache(partial(_output, part, rows))
     return sources
 
 
-def _column_transformer(step: Any, sources: Ints) -> Ints:
+def _output(step: Any, rows: Rows) -> Any:
+    return step.transform(rows())
+
+
+def _column_transformer(step: Any, sources: Sources, rows: Rows) -> Sources:
+    from sklearn.utils import _safe_indexing
+
     parts = [sources[:0]]
-    for name, part, _ in step.transformers_:
+    for name, part, columns in step.transformers_:
         outputs = step.output_indices_[name]
         if outputs.stop > outputs.start:
-            parts.append(_through([part], sources[step._transformer_to_input_indices[name]]))
-            if len(parts[-1]) != outputs.stop - outputs.start:
-                raise _refusal(part, "gives an unexpected number of columns")
-    return np.concatenate(parts)
+            taken = cache(partial(lambda key: _safe_indexing(rows(), key, axis=1), columns))
+            parts.append(_step(part, sources[step._transformer_to_input_indices[name]], taken))
+            if parts[-1].shape[0] != outputs.stop - outputs.start:
+                raise refusal(f"The step {name!r} gives an unexpected number of columns")
+    return stacked(parts)
 
 
-def _union(step: Any, sources: Ints) -> Ints:
-    parts = [_through([part], sources) for _, part in step.transformer_list if part != "drop"]
-    return np.concatenate([sources[:0], *parts])
+def _union(step: Any, sources: Sources, rows: Rows) -> Sources:
+    parts = [_step(part, sources, rows) for _, part in step.transformer_list if part != "drop"]
+    return stacked([sources[:0], *parts])
 
 
-# By class name, so that finding a rule imports nothing. Each maps input sources to output sources.
-RULES: dict[str | None, Callable[[Any, Ints], Ints]] = {
+# By class name, so that finding a rule imports nothing. These give each output's one input.
+PLACES: dict[str, Callable[[Any, Ints], Ints]] = {
     "Binarizer": _same,
+    "FunctionTransformer": _same,
     "MaxAbsScaler": _same,
     "MinMaxScaler": _same,
     "OrdinalEncoder": _same,
@@ -130,17 +161,18 @@ RULES: dict[str | None, Callable[[Any, Ints], Ints]] = {
     "RobustScaler": _same,
     "StandardScaler": _same,
     "SimpleImputer": _imputer,
-    "MissingIndicator": lambda step, sources: sources[step.features_],
-    "SelectorMixin": lambda step, sources: sources[step.get_support()],
-    "OneHotEncoder": lambda step, sources: sources.repeat(step._n_features_outs),
-    "TargetEncoder": lambda step, sources: sources.repeat(len(step.encodings_) // len(sources)),
-    "SplineTransformer": lambda step, sources: sources.repeat(step.n_features_out_ // len(sources)),
-    "CountVectorizer": lambda step, sources: sources.repeat(len(step.vocabulary_)),
+    "MissingIndicator": lambda step, inputs: inputs[step.features_],
+    "SelectorMixin": lambda step, inputs: inputs[step.get_support()],
+    "OneHotEncoder": lambda step, inputs: inputs.repeat(step._n_features_outs),
+    "TargetEncoder": lambda step, inputs: inputs.repeat(len(step.encodings_) // len(inputs)),
+    "SplineTransformer": lambda step, inputs: inputs.repeat(step.n_features_out_ // len(inputs)),
+    "CountVectorizer": lambda step, inputs: inputs.repeat(len(step.vocabulary_)),
     "KBinsDiscretizer": _bins,
-    "PolynomialFeatures": _polynomial,
-    "FunctionTransformer": _function,
+}
+RULES: dict[str, Callable[[Any, Sources, Rows], Sources]] = {
+    "PolynomialFeatures": lambda step, sources, _: Sources(step.powers_ > 0) @ sources,
     "ColumnTransformer": _column_transformer,
     "FeatureUnion": _union,
-    "Pipeline": lambda step, sources: _through([part for _, part in step.steps], sources),
-    "FrozenEstimator": lambda step, sources: _through([step.estimator], sources),
+    "Pipeline": _chain,
+    "FrozenEstimator": lambda step, sources, rows: _step(step.estimator, sources, rows),
 }

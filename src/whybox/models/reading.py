@@ -1,22 +1,22 @@
 """From a model to its `Form`."""
 
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from whybox.core.containers import library_of
 from whybox.core.errors import WhyboxError
 from whybox.core.players import Players
 from whybox.core.scale import Scale
 from whybox.core.table import Table
 from whybox.models.adapter import Model
+from whybox.models.calls import classes_of
 from whybox.models.form import Form, refusal
-from whybox.models.libraries import hook
+from whybox.models.libraries import KNOWN, hook
 from whybox.models.pipeline import through
-from whybox.models.sources import one_each
-from whybox.models.wrappers import own_method
+from whybox.models.sources import identity, one_each
+from whybox.models.wrappers import own_method, transformed, unwrap
 
 SAMPLE_ROWS = 128
 DAMAGE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, struct.error)
@@ -28,39 +28,44 @@ def read(model: Model, rows: Table, players: Players) -> Form:
     The form takes the rows that `model.transform` gives. `rows` show what the columns hold. Whoever
     explains a form must check it against the model's own scores.
     """
-    outputs = model.outputs
-    sample = rows[:: -(-len(rows) // SAMPLE_ROWS)].native()
+    outputs, name = model.outputs, type(model.final).__name__
+    sample = rows[:: -(-len(rows) // SAMPLE_ROWS)]
     scale = "probability" if outputs.clipped else outputs.scale
-    with _reading(model.final):
-        form = read_final(model.final, scale, model.transform(sample))
-        if outputs.binary:
-            form = positive_class(form, scale)
-        sources = through(model.steps, one_each(players.of_column, len(players)), sample)
+    steps = (*model.steps, *model.later)
+    try:
+        form = read_final(model.final, scale, transformed(steps, sample.native()))
+        steps, sources = through(steps, one_each(players.of_column, len(players)), sample.native())
+    except WhyboxError:
+        raise
+    except DAMAGE as error:
+        raise refusal(f"The dump of this {name} is damaged or in an unknown format") from error
+    form = _positive_class(form, scale) if outputs.binary else form
     if form.width != outputs.width:
-        raise refusal(f"The parts of this {type(model.final).__name__} do not match its outputs")
-    return form.after((), sources).then(Scale.LOG_ODDS.link if outputs.clipped else None)
+        raise refusal(f"The parts of this {name} do not match its outputs")
+    form = form.after(steps[len(model.steps) :], sources)
+    return form.then(Scale.LOG_ODDS.link if outputs.clipped else None)
+
+
+def read_member(model: Any, scale: str, inputs: Any) -> Form:
+    """The form of a model within a wrapper, over `inputs`. With two classes, it has one output."""
+    steps, final = unwrap(model)
+    form = read_final(final, scale, transformed(steps, inputs))
+    if steps:
+        form = form.after(*through(steps, identity(inputs.shape[1]), inputs))
+    return _positive_class(form, scale) if len(classes_of(final) or ()) == 2 else form
 
 
 def read_final(final: Any, scale: str, inputs: Any) -> Form:
-    name = type(final).__name__
-    if method := own_method(final):
-        raise refusal(f"{name} has a {method} of its own")
+    if library_of(final) & KNOWN and (method := own_method(final)):
+        raise refusal(
+            f"{type(final).__name__} has a {method} of its own",
+            "If that only calls another model, pass that one",
+        )
     return hook(final, "read")(final, scale, inputs)
 
 
-def positive_class(form: Form, scale: str) -> Form:
+def _positive_class(form: Form, scale: str) -> Form:
     """One output for a binary model that scores both classes. Margins count by their difference."""
     if form.width != 2:
         return form
     return form.mapped(np.array([[0.0 if scale in ("probability", "prediction") else -1], [1]]))
-
-
-@contextmanager
-def _reading(final: Any) -> Iterator[None]:
-    try:
-        yield
-    except WhyboxError:
-        raise
-    except DAMAGE as error:
-        name = type(final).__name__
-        raise refusal(f"The dump of this {name} is damaged or in an unknown format") from error

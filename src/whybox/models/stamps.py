@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any
 
 from whybox.models.libraries import hook
-from whybox.models.wrappers import members, unwrap
+from whybox.models.wrappers import members, owner, unwrap
 
 Stamper = Callable[[], Any]
 
 
 def stamper(model: Any) -> Stamper:
     """A picklable function whose result changes with any booster in the model."""
-    final = unwrap(getattr(model, "__self__", model))[1]
+    final = unwrap(owner(model))[1]
     if parts := members(final):
         return partial(_stamps, [stamper(part) for part in parts])
     return partial(hook(final, "stamp"), final)

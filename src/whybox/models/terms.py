@@ -1,5 +1,6 @@
 """The additive parts of a model: margins that are a constant plus a term for each column."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -8,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from whybox.core.arrays import Floats, Ints
+from whybox.models.products import Products
 from whybox.models.sources import Sources, as_lists, from_lists, one_each, sole
 from whybox.models.wrappers import transformed
 
@@ -65,6 +67,19 @@ class Addend:
     mix: Floats  # (its outputs, margins)
     steps: tuple[Any, ...] = ()  # its own pipeline
 
+    @cached_property
+    def term_sources(self) -> Sources:
+        columns = self.columns
+        return columns.sources(self.sources) if isinstance(columns, Products) else self.sources
+
+    def divided(self, background: Callable[[], Any], shares: Floats) -> "Addend":
+        """With each product divided among its players, if each factor has only one."""
+        players = sole(self.sources)
+        if not isinstance(self.columns, Products) or players.min() < 0:
+            return self
+        inputs = transformed(self.steps, background())
+        return replace(self, columns=self.columns.divided(inputs, shares, players))
+
     def summed(self, inputs: Any, owners: Owners) -> Floats:
         terms = self.columns.summed(transformed(self.steps, inputs), owners)
         if np.array_equal(self.mix, np.eye(len(self.mix))):
@@ -85,14 +100,16 @@ class Terms:
 
     @cached_property
     def joint(self) -> list[tuple[int, ...]]:
-        """The players of each term that has several, such as debt / income; () for a constant."""
-        shared = (each.sources[np.diff(each.sources.indptr) != 1] for each in self.addends)
+        """The players of each term that has several, such as debt / income."""
+        shared = (each.term_sources[sole(each.term_sources) < 0] for each in self.addends)
         return sorted({players for sources in shared for players in as_lists(sources)})
 
     @property
     def sources(self) -> Sources:
-        """(terms, players)."""
-        return from_lists([*((j,) for j in range(self.players)), *self.joint], self.players)
+        """(terms, players). The term of a player that no addend reads has none."""
+        is_read = np.any([each.sources.sum(axis=0) for each in self.addends], axis=0)
+        own = ([j] if is_read[j] else [] for j in range(self.players))
+        return from_lists([*own, *self.joint], self.players)
 
     def encode(self, inputs: Any) -> Floats:
         """`model.transform`'s rows as (rows, terms, margins)."""
@@ -104,8 +121,9 @@ class Terms:
         place = {players: self.players + j for j, players in enumerate(self.joint)}
         found = []
         for addend in self.addends:
-            of_input, shared = sole(addend.sources), np.diff(addend.sources.indptr) != 1
-            of_input[shared] = [place[players] for players in as_lists(addend.sources[shared])]
+            of_input = sole(addend.term_sources)
+            shared = addend.term_sources[of_input < 0]
+            of_input[of_input < 0] = [place[players] for players in as_lists(shared)]
             found.append(Owners(of_input, self.players + len(place)))
         return found
 

@@ -8,9 +8,10 @@ import whybox as wb
 from tests.oracles import coalitions, enumerate_shapley, mixed_rows, shapley_values
 from tests.trees.reference import expectation
 from whybox.core.errors import UnsupportedModelError
+from whybox.core.players import Players
 from whybox.core.table import Table
 from whybox.models.adapter import Model
-from whybox.models.readers import read
+from whybox.models.reading import read
 
 FLOAT32, FLOAT64 = 1e-5, 1e-9
 ROWS, BACKGROUND = slice(0, 6), slice(6, 13)
@@ -85,12 +86,17 @@ def assert_black_box(model, predict, X, reason):
     )
 
 
+def trees_of(model, rows):
+    table = Table.of(rows)
+    adapted = Model.of(model, table)
+    return adapted, read(adapted, table, Players.of(table)).trees
+
+
 def _path_dependent(model, rows):
     """This game needs covers, which `predict` does not show; tests compare them with peers."""
-    adapted = Model.of(model, Table.of(rows))
-    reading = read(adapted)
+    adapted, trees = trees_of(model, rows)
     keep = coalitions(rows.shape[1])
     repeated = mixed_rows(rows, rows[:1], np.ones_like(keep))
-    known = keep[:, reading.sources].repeat(len(rows), axis=0)
-    worths = expectation(reading.ensemble, reading.encode(adapted.transform(repeated)), known)
+    known = keep[:, trees.player].repeat(len(rows), axis=0)
+    worths = expectation(trees.ensemble, trees.encode(adapted.transform(repeated)), known)
     return shapley_values(worths.reshape(len(keep), len(rows), -1)).swapaxes(0, 1)

@@ -11,10 +11,11 @@ from sklearn import ensemble
 
 from tests.models.libraries.checks import FLOAT32, FLOAT64, assert_exact, categorical, labels
 from whybox.core.errors import UnsupportedModelError
+from whybox.core.players import Players
 from whybox.core.table import Table
 from whybox.models.adapter import Model
 from whybox.models.libraries.catboost import trees as catboost_reader
-from whybox.models.readers import read
+from whybox.models.reading import read
 from whybox.trees.game import TreeGame
 
 QUIET = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
@@ -121,18 +122,19 @@ def damaged_text(rng, dump):
 
 def assert_survives(model, X, damage, trials=300):
     """Each damaged dump is refused in one line, or still holds trees that the kernels can walk."""
-    adapted = Model.of(model, Table.of(X))
+    table = Table.of(X)
+    adapted = Model.of(model, table)
     rng, refused = np.random.default_rng(0), 0
     for _ in range(trials):
         damage(rng)
         try:
-            reading = read(adapted)
+            reading = read(adapted, table, Players.of(table)).trees
         except UnsupportedModelError as error:
             assert "\n" not in str(error)
             refused += 1
             continue
         matrix = reading.encode(X[:3])
-        game = TreeGame(reading.ensemble, reading.sources, X.shape[1], None, 1)
+        game = TreeGame(reading.ensemble, reading.player, X.shape[1], None, 1)
         values = game.values(matrix, np.zeros((3, 1), int))
         total = game.base_values[0] + values.sum(axis=1)
         np.testing.assert_allclose(total, reading.ensemble.predict(matrix), atol=1e-9 * game.scale)

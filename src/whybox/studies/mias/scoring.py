@@ -12,7 +12,8 @@ from whybox.evaluation.audit import audit
 from whybox.evaluation.compare import compare
 from whybox.evaluation.results import Comparison
 from whybox.explaining.ground_truth import ground_truth
-from whybox.models.pipeline import column_sources
+from whybox.models.pipeline import through
+from whybox.models.sources import identity
 from whybox.studies.mias.cleaning import AUTHORS
 from whybox.studies.mias.explainers import EXPLAINERS, felt_by
 from whybox.studies.mias.models import Case, Fit
@@ -101,5 +102,4 @@ def _truth(fit: Fit, x: Floats, quirks: Quirk) -> Floats:
         terms = ground_truth(final, inputs).values
     if Quirk.BY_POSITION in quirks:
         return np.where(np.isin(np.arange(x.shape[1]), categorical), 0, terms[:, : x.shape[1]])
-    sources = column_sources([encoder], fit.data.names)
-    return terms @ np.eye(x.shape[1])[sources]
+    return terms @ through([encoder], identity(x.shape[1]), x)[1]

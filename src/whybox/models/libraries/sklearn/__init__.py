@@ -3,30 +3,56 @@
 from collections.abc import Sequence
 from typing import Any
 
-from whybox.models.form import Form, refusal
+import numpy as np
+
+from whybox.core.containers import kinds_of, library_of
+from whybox.models.adapter import input_names
+from whybox.models.form import Form
 from whybox.models.libraries.sklearn.bayes import read_bayes
 from whybox.models.libraries.sklearn.columns import expected, stamp, width
-from whybox.models.libraries.sklearn.linear import read_linear
-from whybox.models.libraries.sklearn.scales import calls, has_log_link
+from whybox.models.libraries.sklearn.ensembles import READERS
+from whybox.models.libraries.sklearn.linear import linked, read_linear
+from whybox.models.libraries.sklearn.member_scales import calls
 from whybox.models.libraries.sklearn.trees import parse
-from whybox.models.links import exp, probabilities
+from whybox.models.wrappers import members
 
-__all__ = ["calls", "expected", "names", "read", "stamp", "width"]
+__all__ = ["calls", "combined", "expected", "inner", "names", "read", "stamp", "width"]
 
 
-def names(model: Any) -> Sequence[str] | None:
+def names(model: Any) -> Sequence[Any] | None:
     known = ("feature_names_in_", "feature_names_", "feature_names")
     found = (getattr(model, attribute, None) for attribute in known)
-    return next((names for names in found if names is not None), None)
+    if (own := next((names for names in found if names is not None), None)) is not None:
+        return own
+    theirs = [input_names(member) for member in members(model)]
+    return theirs[0] if theirs and theirs.count(theirs[0]) == len(theirs) else None
+
+
+def inner(model: Any) -> list[Any] | None:
+    kinds = kinds_of(model) if "sklearn" in library_of(model) else set()
+    if "FrozenEstimator" in kinds:
+        return [model.estimator]
+    if "BaseSearchCV" in kinds and hasattr(model, "best_estimator_"):
+        return [model.best_estimator_]
+    if "Pipeline" not in kinds:
+        return None
+    *before, last = (step for _, step in model.steps)
+    # "passthrough" and resamplers do nothing at prediction time.
+    return [*(step for step in before if hasattr(step, "transform")), last]
+
+
+def combined(step: Any) -> None:
+    """The steps of scikit-learn that work column by column have rules in `pipeline`."""
 
 
 def read(final: Any, scale: str, inputs: Any) -> Form:
-    columns = read_bayes(final) or read_linear(final)
+    if kind := next((cls.__name__ for cls in type(final).__mro__ if cls.__name__ in READERS), None):
+        return READERS[kind](final, scale, inputs)
+    bayes = read_bayes(final)
+    columns = bayes or read_linear(final)
     if columns is None:
-        return parse(final).form(scale, type(final).__name__)
-    form = Form.additive(columns, int(final.n_features_in_))
-    if scale == "prediction" and hasattr(final, "classes_"):
-        raise refusal("Its predicted class is no sum of terms")
-    if scale == "prediction" and has_log_link(final):
-        return form.then(exp)
-    return form.then(probabilities if scale == "probability" else None)
+        return parse(final, scale).form(scale, type(final).__name__)
+    form = Form.additive(columns, inputs.shape[1])
+    if bayes and (count := form.n_margins) > 2:
+        form = form.mapped(np.eye(count) - 1 / count)
+    return linked(form, final, scale)

@@ -4,16 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from whybox.models.form import Form, refusal
+from whybox.models.libraries.sklearn.scales import has_log_link
+from whybox.models.links import exp, probabilities
 from whybox.models.terms import Linear, as_matrix
 
 
 def read_linear(final: Any) -> Linear | None:
-    """The weights of any estimator that has them, or of a wrapper around such estimators."""
-    kind = type(final).__name__
-    if kind == "RANSACRegressor":
-        return read_linear(final.estimator_)
-    if kind in ("OneVsRestClassifier", "MultiOutputRegressor"):
-        return _side_by_side(final.estimators_)
+    """The weights of any estimator that has them."""
     if not (hasattr(final, "coef_") and hasattr(final, "intercept_")):
         return None
     coef = final.coef_.toarray() if hasattr(final.coef_, "toarray") else final.coef_
@@ -24,11 +22,10 @@ def read_linear(final: Any) -> Linear | None:
     return Linear(weights, intercept)
 
 
-def _side_by_side(estimators: list[Any]) -> Linear | None:
-    parts = [part for each in estimators if (part := read_linear(each))]
-    if len(parts) < len(estimators):
-        return None
-    return Linear(
-        np.concatenate([part.weights for part in parts]),
-        np.concatenate([part.intercept for part in parts]),
-    )
+def linked(margins: Form, final: Any, scale: str) -> Form:
+    """From the margins of a linear model, or of naive Bayes, to one of its scales."""
+    if scale == "prediction" and hasattr(final, "classes_"):
+        raise refusal("A predicted class is no sum of terms", "Explain its probability instead")
+    if scale == "prediction" and has_log_link(final):
+        return margins.then(exp)
+    return margins.then(probabilities if scale == "probability" else None)

@@ -1,7 +1,7 @@
 """scikit-learn's trees, forests and gradient boosters, from their arrays of nodes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,8 +11,9 @@ import pandas as pd
 from whybox.core.arrays import Floats, Ints
 from whybox.core.containers import kinds_of
 from whybox.models.boosting import booster_links
-from whybox.models.encoding import Coder, as_table, numbers
+from whybox.models.encoding import CellEncoder, Coder
 from whybox.models.form import refusal
+from whybox.models.links import Link
 from whybox.models.parsed import (
     Nodes,
     Parsed,
@@ -27,63 +28,78 @@ MOST_HASHED = 2**25  # pairs of a split and a category: about 1 GB while they ar
 
 
 @dataclass(frozen=True, eq=False)
-class SklearnEncoder:
+class SklearnEncoder(CellEncoder):
     dtype: type
-    category_columns: Ints
-    preprocessor: Any  # the model's own encoder of those, which it outputs first
+    levels: dict[int, pd.Index]  # of the columns that the model takes as categories
 
     @classmethod
     def of(cls, final: Any, dtype: type) -> "SklearnEncoder":
         columns = np.flatnonzero(getattr(final, "is_categorical_", ()))  # or None: no columns
-        return cls(dtype, columns, final._preprocessor if len(columns) else None)
+        known = final._preprocessor.transformers_[0][1].categories_ if len(columns) else ()
+        indexes = (pd.Index(each[each == each], dtype=each.dtype) for each in known)
+        return cls(dtype, dict(zip(columns.tolist(), indexes, strict=True)))
 
-    def encode(self, inputs: Any, columns: Ints) -> Floats:
-        table = as_table(inputs)
-        coders = {} if self.preprocessor is None else self._coders(inputs, pd.DataFrame(table))
-        return numbers(table, columns, self.dtype, coders)
+    def precision(self, table: Any) -> type:
+        return self.dtype
 
-    def _coders(self, inputs: Any, frame: pd.DataFrame) -> dict[int, Coder]:
-        """The model's encoder is slow, so it sees only one row for each level."""
-        from sklearn.utils import _safe_indexing
-
-        levels = [pd.factorize(frame.iloc[:, j])[0] + 1 for j in self.category_columns]
-        examples = [np.zeros(each.max() + 1, np.intp) for each in levels]
-        for example, each in zip(examples, levels, strict=True):
-            example[each] = np.arange(len(frame))
-        rows = np.unique(np.concatenate(examples))
-        encoded = self.preprocessor.transform(_safe_indexing(inputs, rows))
-        return {
-            column: partial(_given, encoded[rows.searchsorted(examples[j]), j][levels[j]])
-            for j, column in enumerate(self.category_columns)
-        }
+    def coders(self, table: Any) -> dict[int, Coder]:
+        return {column: partial(_codes, levels) for column, levels in self.levels.items()}
 
 
-def _given(codes: Floats, values: pd.Series) -> Floats:
-    return codes
+def _codes(levels: pd.Index, values: Any) -> Floats:
+    codes = levels.get_indexer(values)
+    return np.where(codes < 0, np.nan, codes)
 
 
-def parse(final: Any) -> Parsed:
+def parse(final: Any, scale: str) -> Parsed:
     kinds = kinds_of(final)
     if "BaseDecisionTree" in kinds:
-        return _forest(final, [final])
-    if kinds & {"ForestClassifier", "ForestRegressor"}:
-        return _forest(final, final.estimators_)
+        return forest(final, [final], scale)
+    if kinds & {"ForestClassifier", "ForestRegressor", "IsolationForest"}:
+        return forest(final, final.estimators_, scale)
     if "BaseGradientBoosting" in kinds:
         return _gradient_boosting(final)
     if "BaseHistGradientBoosting" in kinds:
         return _histogram_boosting(final)
+    if kinds & {"function", "method", "partial"}:
+        remedy = "If it only calls a model, pass that model, and choose the scale with output="
+        raise refusal("A function cannot be looked into", remedy, depth=0)
     raise refusal(f"{type(final).__name__} is not a model whose structure whybox knows", depth=0)
 
 
-def _forest(final: Any, trees: Sequence[Any]) -> Parsed:
-    classifies = hasattr(final, "classes_")
-    if classifies and final.n_outputs_ > 1:
-        raise refusal("This classifier has several targets")
-    nodes = _nodes(trees, 1 / len(trees))
-    base = np.zeros(nodes.value.shape[1])
-    links = {"probability" if classifies else "prediction": None}
+def forest(final: Any, trees: Sequence[Any], scale: str) -> Parsed:
+    """The mean of some trees, each of which may have been fitted on columns of its own."""
+    nodes, width = _nodes(trees, 1.0), final.n_features_in_
+    value, links = nodes.value, dict[str, Link | None](prediction=None)
+    if hasattr(final, "estimators_features_"):
+        sizes = np.array([len(each) for each in final.estimators_features_])
+        places = starts(sizes).repeat(nodes.sizes) + nodes.feature.clip(0)
+        nodes = replace(nodes, feature=np.concatenate(final.estimators_features_)[places])
+    if "IsolationForest" in kinds_of(final):
+        splits = np.concatenate([tree.tree_.compute_node_depths() - 1 for tree in trees])
+        rows = np.concatenate([tree.tree_.n_node_samples for tree in trees])
+        value, usual = (splits + mean_path(rows))[:, None], float(mean_path(final.max_samples_))
+        links = {"path_length": None, "margin": partial(_normality, usual, final.offset_)}
+    elif getattr(final, "n_outputs_", 1) > 1 and hasattr(final, "classes_"):
+        value, links = value[:, 1::2], {"probability": None}  # each label's yes
+    elif hasattr(final, "classes_") and scale == "prediction" and trees[0] is final:
+        value = np.eye(value.shape[1])[value.argmax(axis=1)]
+    elif hasattr(final, "classes_"):
+        links = {"probability": None}
+    nodes, base = replace(nodes, value=value / len(trees)), np.zeros(value.shape[1])
     encoder = SklearnEncoder.of(final, np.float32)
-    return Parsed(nodes, np.zeros(len(trees), int), base, final.n_features_in_, encoder, links)
+    return Parsed(nodes, np.zeros(len(trees), int), base, width, encoder, links)
+
+
+def mean_path(rows: Any) -> Floats:
+    """The splits that isolate one of so many rows, on average (Liu et al., 2008)."""
+    many = np.maximum(rows, 3)
+    estimate = 2 * (np.log(many - 1) + np.euler_gamma) - 2 * (many - 1) / many
+    return np.where(rows > 2, estimate, rows - 1)
+
+
+def _normality(usual: float, offset: float, lengths: Floats) -> Floats:
+    return -np.exp2(-lengths / usual) - offset
 
 
 def _gradient_boosting(final: Any) -> Parsed:
@@ -158,8 +174,8 @@ def _histogram_boosting(final: Any) -> Parsed:
     links = booster_links(type(final._loss.link).__name__ != "IdentityLink", str(final.loss))
     encoder = SklearnEncoder.of(final, np.float64)
     # The trees number the columns as the model's encoder leaves them: categories first.
-    others = np.delete(np.arange(final.n_features_in_), encoder.category_columns)
-    nodes = _histogram_nodes(trees, np.concatenate([encoder.category_columns, others]))
+    order = sorted(range(final.n_features_in_), key=lambda column: column not in encoder.levels)
+    nodes = _histogram_nodes(trees, np.array(order))
     return Parsed(nodes, first_output, base, final.n_features_in_, encoder, links)
 
 
