@@ -29,7 +29,7 @@ def assert_shapley(model, predict, methods, rows=X, scale=None, tolerance=1e-6, 
     expected, base = enumerate_shapley(predict, some, background)
     target = "all" if expected.ndim == 3 else None
     e = wb.explain(model, some, background, target=target, **options)
-    assert e.method in methods.split(), e.notes
+    assert e.method in methods.split(), e.record.notes
     assert scale in (None, e.output)
     limit = tolerance * np.abs(np.asarray(predict(rows))).max()
     np.testing.assert_allclose(e.predictions, predict(some), rtol=0, atol=limit)

@@ -186,7 +186,7 @@ class Floored(lm.Ridge):
     ids=lambda thing: type(thing).__name__,
 )
 def test_other_models_are_refused(model, y):
-    with pytest.raises(wb.UnsupportedModelError, match="cannot be read|black box"):
+    with pytest.raises(wb.UnsupportedModelError, match=r"cannot be read|black box"):
         wb.ground_truth(model.fit(X, y), X)
 
 

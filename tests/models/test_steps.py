@@ -106,7 +106,7 @@ def test_a_declared_step(step):
 
 def test_a_false_declaration_is_found_out():
     model = fitted(Own(lambda rows: rows.assign(load=rows.debt / rows.income)))
-    assert "'load' mixes columns" in assert_shapley(model, model.predict, "kernel").notes[0]
+    assert "'load' mixes columns" in assert_shapley(model, model.predict, "kernel").record.notes[0]
 
 
 def test_an_output_that_never_moves_in_the_probe_is_not_guessed():
@@ -124,11 +124,15 @@ def load(rows):
     "step",
     [
         load,
-        make_column_transformer((FunctionTransformer(load), ["debt", "income"]), remainder="passthrough"),
-        make_column_transformer((PolynomialFeatures(), ["debt", "income"]), remainder="passthrough"),
+        make_column_transformer(
+            (FunctionTransformer(load), ["debt", "income"]), remainder="passthrough"
+        ),
+        make_column_transformer(
+            (PolynomialFeatures(), ["debt", "income"]), remainder="passthrough"
+        ),
     ],
     ids=["frame", "branch", "polynomial"],
-)  # fmt: skip
+)
 def test_a_ratio_mixes_only_its_own_columns(step, final):
     model = fitted(step, final=final)
     assert_shapley(model, model.predict, "inside additive")
@@ -164,12 +168,12 @@ def test_a_column_used_in_rare_rows_alone_is_refused():
         return rows.assign(new=rows.apply(lambda row: row.debt if row.age == 9 else 0.0, axis=1))
 
     model = fitted(branching, RARE, Ridge())
-    with pytest.raises(wb.UnsupportedModelError, match="rare rows.*method='kernel'"):
+    with pytest.raises(wb.UnsupportedModelError, match=r"rare rows.*method='kernel'"):
         wb.explain(model, RARE[:5], RARE[5:])
 
 
 def test_the_note_names_a_step_and_what_would_help():
     model = fitted(lambda rows: np.tanh(rows))
-    (note,) = assert_shapley(model, model.predict, "kernel").notes
+    (note,) = assert_shapley(model, model.predict, "kernel").record.notes
     assert "FunctionTransformer may mix 4 features" in note
     assert "columnwise = True" in note

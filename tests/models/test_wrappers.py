@@ -76,12 +76,20 @@ def test_regressors(model, method):
 @pytest.mark.parametrize(
     ("model", "method"),
     [
-        (en.VotingClassifier([("a", forest()), ("b", forest(en.ExtraTreesClassifier))], voting="soft"), "tree"),
+        (
+            en.VotingClassifier(
+                [("a", forest()), ("b", forest(en.ExtraTreesClassifier))], voting="soft"
+            ),
+            "tree",
+        ),
         (en.VotingClassifier(classifiers(), voting="soft", weights=[1, 2, 3, 4]), "inside"),
         (en.StackingClassifier(classifiers(), cv=2, passthrough=True), "inside"),
         (en.BaggingClassifier(n_estimators=3, max_features=3, **SEED), "tree"),
         (en.BaggingClassifier(LogisticRegression(), 3, **SEED), "inside"),
-        (en.AdaBoostClassifier(DecisionTreeClassifier(max_depth=2), n_estimators=5, **SEED), "inside"),
+        (
+            en.AdaBoostClassifier(DecisionTreeClassifier(max_depth=2), n_estimators=5, **SEED),
+            "inside",
+        ),
         (OneVsRestClassifier(booster()), "inside"),
         (CalibratedClassifierCV(booster(), cv=2), "inside"),
         (CalibratedClassifierCV(forest(), cv=2, method="isotonic"), "inside"),
@@ -89,7 +97,7 @@ def test_regressors(model, method):
         (CalibratedClassifierCV(LogisticRegression(), cv=2, method="temperature"), "inside"),
     ],
     ids=named,
-)  # fmt: skip
+)
 def test_probabilities(model, method, y):
     if getattr(model, "method", "") == "temperature":
         pytest.importorskip("sklearn", "1.8")
@@ -100,13 +108,16 @@ def test_probabilities(model, method, y):
 @pytest.mark.parametrize(
     ("model", "method"),
     [
-        (en.AdaBoostClassifier(DecisionTreeClassifier(max_depth=2), n_estimators=5, **SEED), "tree"),
+        (
+            en.AdaBoostClassifier(DecisionTreeClassifier(max_depth=2), n_estimators=5, **SEED),
+            "tree",
+        ),
         (en.StackingClassifier([("a", forest()), ("b", DecisionTreeClassifier())], cv=2), "tree"),
         (en.BaggingClassifier(LogisticRegression(), 3, max_features=2, **SEED), "additive"),
         (OneVsRestClassifier(en.GradientBoostingClassifier(n_estimators=3)), "tree"),
     ],
     ids=named,
-)  # fmt: skip
+)
 def test_margins(model, method, y):
     assert_shapley(model.fit(X, y), model.decision_function, method)
 
@@ -204,4 +215,4 @@ def test_an_isolation_forest_on_its_path_length(features):
 
 def test_an_unread_member_is_named():
     model = en.VotingRegressor([("a", Ridge()), ("b", KNeighborsRegressor())]).fit(X, AMOUNT)
-    assert "KNeighborsRegressor" in assert_shapley(model, model.predict, "kernel").notes[0]
+    assert "KNeighborsRegressor" in assert_shapley(model, model.predict, "kernel").record.notes[0]

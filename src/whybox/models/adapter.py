@@ -143,7 +143,7 @@ def _quantities(call: Call, inputs: Any) -> Any:
         raise InputError(
             f"The model returns whole numbers such as {returned.max():g}, and does not say whether "
             "they are classes. If they are quantities, pass output='prediction'. If they are "
-            "classes, pass a function with a column for each: lambda X: np.eye(k)[model.predict(X)]."
+            "classes, give each a column, as in lambda X: np.eye(k)[model.predict(X)]."
         )
     return returned
 

@@ -38,14 +38,14 @@ def through(steps: Sequence[Any], sources: Sources, inputs: Any) -> tuple[tuple[
 
 def is_known(step: Any) -> bool:
     """Whether there is a rule for how a step works, or a declaration."""
-    return _rule(step) is not None or _combined(step) is not None
+    return _kind(step) is not None or _combined(step) is not None
 
 
 def first_step(steps: Sequence[Any]) -> Any:
     """The first step that was fitted on the table itself, and so knows its columns; or None."""
     for step in steps:
         parts = getattr(step, "steps", None) or getattr(step, "transformer_list", None)
-        if parts and _rule(step):
+        if parts and _kind(step):
             step = first_step([part for _, part in parts])
         if not _is_placeholder(step):
             return step
@@ -58,8 +58,10 @@ def _step(step: Any, sources: Sources, rows: Rows) -> Sources:
     name, width = type(step).__name__, sources.shape[0]
     if getattr(step, "n_features_in_", width) != width:
         raise refusal(f"The step {name} takes {step.n_features_in_} columns but gets {width}")
-    if rule := _rule(step):
-        return rule(step, sources, rows)
+    if (kind := _kind(step)) in RULES:
+        return RULES[kind](step, sources, rows)
+    if kind is not None:
+        return sources[PLACES[kind](step, np.arange(width))]
     if width > 1 and (combined := _combined(step)) is not None:
         return probed(step, rows(), combined) @ sources
     mixed = sources.sum(axis=0) > 0
@@ -83,19 +85,16 @@ def _combined(step: Any) -> Sequence[Any] | None:
     return None if own_method(step, ["transform"]) else hook(step, "combined")(step)
 
 
-def _rule(step: Any) -> Callable[[Any, Sources, Rows], Sources] | None:
-    """That of the scikit-learn class whose way of transforming `step` has, unless it has its own."""
+def _kind(step: Any) -> str | None:
+    """The scikit-learn class with a rule whose way of transforming `step` has, if any."""
     for cls in type(step).__mro__:
+        name = cls.__name__
         if not cls.__module__.startswith("sklearn."):
             # scikit-learn itself gives each subclass a `set_transform_request`.
-            if any("transform" in name and "request" not in name for name in vars(cls)):
+            if any("transform" in method and "request" not in method for method in vars(cls)):
                 return None
-        elif cls.__name__ == "FunctionTransformer" and not _by_cell(step.func):
-            return None
-        elif places := PLACES.get(cls.__name__):
-            return lambda step, sources, _: sources[places(step, np.arange(sources.shape[0]))]  # noqa: B023
-        elif cls.__name__ in RULES:
-            return RULES[cls.__name__]
+        elif name in PLACES or name in RULES:
+            return name if name != "FunctionTransformer" or _by_cell(step.func) else None
     return None
 
 

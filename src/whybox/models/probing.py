@@ -114,7 +114,7 @@ def narrowed(step: Any, rows: Any) -> Narrowed | None:
                 return None
         others = [name for name in rows if name not in needed]
         handed = [name for name in whole if name in others]
-        # Such fillers show a step that looks at whatever columns there are, as a count of gaps does.
+        # Fillers show up a step that looks at whatever columns there are, as a count of gaps does.
         for filler in (Sealed(), np.nan, 0.0, 1e30, -1e30):
             filled = rows.copy()
             filled[others] = filler

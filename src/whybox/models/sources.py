@@ -1,13 +1,15 @@
 """Which inputs each derived column depends on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from whybox.core.arrays import Ints
 
-Sources = sparse.csr_array  # (derived, inputs) of booleans: `outer @ inner` chains two of them
+# (derived, inputs) of booleans: `outer @ inner` chains two of them.
+Sources: TypeAlias = sparse.csr_array
 
 
 def one_each(inputs: Ints, width: int) -> Sources:
@@ -20,7 +22,7 @@ def identity(width: int) -> Sources:
     return one_each(np.arange(width), width)
 
 
-def from_lists(inputs: Sequence[Sequence[int]], width: int) -> Sources:
+def from_lists(inputs: Sequence[Iterable[int]], width: int) -> Sources:
     """Derived columns that each depend on the inputs listed for it."""
     lists = [sorted(set(each)) for each in inputs]
     flat = np.array([place for each in lists for place in each], np.intp)

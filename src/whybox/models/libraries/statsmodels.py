@@ -56,16 +56,16 @@ def read(results: Any, scale: str, inputs: Any) -> Form:
 
 def _links(model: Any) -> dict[str, Link | None]:
     """From the linear predictor to each scale, the model's own first; none for other models."""
-    kinds, family = kinds_of(model), getattr(model, "family", None)
+    kinds = kinds_of(model)
     if kinds & {"RegressionModel", "RLM", "MixedLM"}:
         return {"prediction": None}
     if type(model).__name__ in COUNTS:
         return {"log": None, "prediction": exp}
     if type(model).__name__ not in ("GLM", "GEE", "Logit", "Probit"):
         return {}
-    link = family.link if kinds & {"GLM"} else model.link
+    link = model.family.link if kinds & {"GLM"} else model.link
     name = type(link).__name__.lower()
-    if "BinaryModel" in kinds or "Binomial" in kinds_of(family):
+    if "BinaryModel" in kinds or "Binomial" in kinds_of(model.family):
         return {"log_odds" if name == "logit" else "margin": None, "probability": link.inverse}
     if name == "identity":
         return {"prediction": None}

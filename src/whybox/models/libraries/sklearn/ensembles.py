@@ -14,7 +14,7 @@ from whybox.models.calls import classes_of
 from whybox.models.form import Form, averaged, beside, refusal
 from whybox.models.libraries.sklearn.linear import linked, read_linear
 from whybox.models.libraries.sklearn.trees import forest
-from whybox.models.links import Beside, Link, logistic, normalised, probabilities
+from whybox.models.links import Beside, logistic, normalised, probabilities
 from whybox.models.reading import read_member
 from whybox.models.sources import one_each
 from whybox.models.terms import Linear
@@ -68,7 +68,7 @@ def _bagging(final: Any, scale: str, inputs: Any) -> Form:
     _no_votes(final, scale)
     if "BaseDecisionTree" in kinds_of(final.estimator_):  # as one forest, they share its columns
         return forest(final, final.estimators_, scale).form(scale, type(final).__name__)
-    forms, steps = [], {}  # type: ignore[var-annotated]
+    forms, steps = [], dict[tuple[int, ...], Picked]()
     for member, places in zip(final.estimators_, final.estimators_features_, strict=True):
         step = steps.setdefault(tuple(places), Picked(tuple(places)))
         form = read_member(member, scale, step.transform(inputs))
@@ -120,7 +120,7 @@ def _calibrated(final: Any, scale: str, inputs: Any) -> Form:
     return averaged(forms)
 
 
-def _curve(calibrator: Any) -> Link:
+def _curve(calibrator: Any) -> Callable[[Floats], Any]:
     if hasattr(calibrator, "a_"):
         return partial(_sigmoid, calibrator.a_, calibrator.b_)
     return partial(np.interp, xp=calibrator.X_thresholds_, fp=calibrator.y_thresholds_)

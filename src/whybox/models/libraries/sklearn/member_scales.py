@@ -39,7 +39,7 @@ SIDE_BY_SIDE = ("_MultiOutputEstimator", "OneVsRestClassifier")
 
 
 def _folds(each: list[Calls]) -> Calls:
-    mean = _joined(each, partial(np.mean, axis=0))
+    mean = _joined(each, _mean)
     if not mean.by_scale or any(part.classes != each[0].classes for part in each):
         raise InputError(
             "The models in a list must be fitted estimators with the same classes and a scale in "
@@ -48,6 +48,10 @@ def _folds(each: list[Calls]) -> Calls:
         )
     unsure = any(part.may_be_labels for part in each)
     return replace(mean, classes=each[0].classes, may_be_labels=unsure)
+
+
+def _mean(scores: list[Floats]) -> Floats:
+    return np.mean(scores, axis=0)
 
 
 def _member(model: Any, inputs: Any) -> Calls:
