@@ -51,7 +51,9 @@ def own_score(model):
     final = model[-1] if hasattr(model, "steps") else model
     if hasattr(final, "predict_joint_log_proba"):
         joint = model.predict_joint_log_proba
-        return joint if len(final.classes_) > 2 else lambda rows: np.diff(joint(rows))[:, 0]
+        if len(final.classes_) > 2:
+            return lambda rows: joint(rows) - joint(rows).mean(axis=1, keepdims=True)
+        return lambda rows: np.diff(joint(rows))[:, 0]
     if isinstance(final, lm.PoissonRegressor | lm.GammaRegressor):
         return lambda rows: np.log(model.predict(rows))
     return getattr(model, "decision_function", None) or model.predict

@@ -12,7 +12,6 @@ from whybox.core.outputs import runner_up
 from whybox.core.table import Table
 from whybox.methods.protocol import SHAPLEY_MEANING, SHAPLEY_POWER, Attribution, Batch, Problem
 from whybox.models.additive import TermGame, all_terms
-from whybox.models.reading import read
 from whybox.models.terms import Terms
 from whybox.results.record import Declaration
 
@@ -50,7 +49,7 @@ class FittedTerms:
     @classmethod
     def of(cls, problem: Problem, centred: bool, interacting: bool = False) -> "FittedTerms":
         model, background, players = problem.model, problem.background, problem.players
-        form, name = read(model, background, players), type(model.final).__name__
+        form, name = problem.form, type(model.final).__name__
         if (terms := all_terms(form)) is None:
             raise _refusal(name, "some of its trees split on more than one feature")
         if form.link is not None:

@@ -120,7 +120,7 @@ def joined(parts: Sequence[Trees], offsets: Sequence[int], margins: int) -> Tree
     def chained(name: str) -> Any:
         return np.concatenate([getattr(trees, name) for trees in each])
 
-    def links(name: str) -> Ints:
+    def links(name: str) -> Any:
         local = chained(name)
         shift = nodes[:-1].repeat([len(getattr(trees, name)) for trees in each])
         return np.where(local < 0, -1, local + shift).astype(np.int32)

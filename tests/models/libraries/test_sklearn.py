@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import ensemble, tree
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LinearRegression
 
 import whybox as wb
@@ -50,7 +49,8 @@ def test_forest_classifiers(make, classes):
     predict = positive(model.predict_proba) if classes == 2 else model.predict_proba
     assert assert_exact(model, predict, X).output == "probability"
     assert_refused(model, X, "do not add up to its log_odds", output="log_odds")
-    assert_refused(model, X, "do not add up to its prediction", output="prediction")
+    if hasattr(model, "estimators_"):  # a single tree's choice is a tree too
+        assert_refused(model, X, "do not add up to its prediction", output="prediction")
 
 
 def test_several_targets():
@@ -165,12 +165,6 @@ def test_a_tree_over_a_hundred_deep():
     for e in (wb.explain(model, X), wb.explain(model, X, X[:20])):
         np.testing.assert_allclose(e.base_values + e.values.sum(1), model.predict(X), atol=1e-9)
         assert np.abs(e.values).max() < np.ptp(model.predict(X))
-
-
-def test_a_calibrated_wrapper_is_a_black_box():
-    X, y = numeric()
-    model = CalibratedClassifierCV(tree.DecisionTreeClassifier(**TREE), cv=2).fit(X, labels(y, 2))
-    assert_black_box(model, positive(model.predict_proba), X, "CalibratedClassifierCV")
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pandas as pd
 from whybox.core.arrays import Floats, Ints
 from whybox.core.containers import kinds_of
 from whybox.models.boosting import booster_links
-from whybox.models.encoding import CellEncoder, Coder
+from whybox.models.encoding import CellEncoder, Coder, Encoder, numbers
 from whybox.models.form import refusal
 from whybox.models.links import Link
 from whybox.models.parsed import (
@@ -32,18 +32,39 @@ class SklearnEncoder(CellEncoder):
     dtype: type
     levels: dict[int, pd.Index]  # of the columns that the model takes as categories
 
-    @classmethod
-    def of(cls, final: Any, dtype: type) -> "SklearnEncoder":
-        columns = np.flatnonzero(getattr(final, "is_categorical_", ()))  # or None: no columns
-        known = final._preprocessor.transformers_[0][1].categories_ if len(columns) else ()
-        indexes = (pd.Index(each[each == each], dtype=each.dtype) for each in known)
-        return cls(dtype, dict(zip(columns.tolist(), indexes, strict=True)))
-
     def precision(self, table: Any) -> type:
         return self.dtype
 
     def coders(self, table: Any) -> dict[int, Coder]:
         return {column: partial(_codes, levels) for column, levels in self.levels.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Preprocessed:
+    """The model's own slow encoder, for where None is a level and so a gap may be one too."""
+
+    preprocessor: Any
+    dtype: type
+    order: Ints
+
+    def encode(self, inputs: Any, columns: Ints) -> Floats:
+        matrix = self.preprocessor.transform(inputs)[:, self.order.argsort()]
+        return numbers(matrix, columns, self.dtype, {})
+
+
+def _encoder(final: Any, dtype: type) -> Encoder:
+    columns = np.flatnonzero(getattr(final, "is_categorical_", ()))  # or None: no columns
+    known = final._preprocessor.transformers_[0][1].categories_ if len(columns) else ()
+    if any(None in each.tolist() for each in known):
+        return Preprocessed(final._preprocessor, dtype, _categories_first(final))
+    levels = (pd.Index(each[each == each], dtype=each.dtype) for each in known)
+    return SklearnEncoder(dtype, dict(zip(columns.tolist(), levels, strict=True)))
+
+
+def _categories_first(final: Any) -> Ints:
+    """The columns in the order in which the model's own encoder leaves them."""
+    is_category = np.broadcast_to(np.asarray(final.is_categorical_, bool), final.n_features_in_)
+    return np.argsort(~is_category, kind="stable")
 
 
 def _codes(levels: pd.Index, values: Any) -> Floats:
@@ -87,7 +108,7 @@ def forest(final: Any, trees: Sequence[Any], scale: str) -> Parsed:
     elif hasattr(final, "classes_"):
         links = {"probability": None}
     nodes, base = replace(nodes, value=value / len(trees)), np.zeros(value.shape[1])
-    encoder = SklearnEncoder.of(final, np.float32)
+    encoder = _encoder(final, np.float32)
     return Parsed(nodes, np.zeros(len(trees), int), base, width, encoder, links)
 
 
@@ -112,7 +133,7 @@ def _gradient_boosting(final: Any) -> Parsed:
     nodes = _nodes(trees, final.learning_rate)
     first_output = np.arange(len(trees)) % len(base)
     links = booster_links(hasattr(final, "classes_"))
-    encoder = SklearnEncoder.of(final, np.float32)
+    encoder = _encoder(final, np.float32)
     return Parsed(nodes, first_output, base, final.n_features_in_, encoder, links)
 
 
@@ -172,10 +193,8 @@ def _histogram_boosting(final: Any) -> Parsed:
     base = final._baseline_prediction.ravel()
     first_output = np.arange(len(trees)) % len(base)
     links = booster_links(type(final._loss.link).__name__ != "IdentityLink", str(final.loss))
-    encoder = SklearnEncoder.of(final, np.float64)
-    # The trees number the columns as the model's encoder leaves them: categories first.
-    order = sorted(range(final.n_features_in_), key=lambda column: column not in encoder.levels)
-    nodes = _histogram_nodes(trees, np.array(order))
+    encoder = _encoder(final, np.float64)
+    nodes = _histogram_nodes(trees, _categories_first(final))
     return Parsed(nodes, first_output, base, final.n_features_in_, encoder, links)
 
 
