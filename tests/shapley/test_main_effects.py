@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from whybox.shapley.games import Background
+from whybox.shapley.background import Background
 from whybox.shapley.main_effects import MainEffects, interaction_share
 
 
 def background_of(score, matrix, of_column=None):
     of_column = np.arange(matrix.shape[1]) if of_column is None else np.array(of_column)
-    return Background(matrix, score(matrix), of_column)
+    return Background(matrix, score(matrix), np.full(len(matrix), 1 / len(matrix)), of_column)
 
 
 def test_interactions_are_told_from_none():

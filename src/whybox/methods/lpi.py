@@ -96,7 +96,7 @@ def _keys(problem: Problem) -> list[Floats]:
     keys, owners = problem.background.matrix, problem.players.of_column
     with suppress(UnsupportedModelError):
         form = problem.form
-        if (trees := form.trees) and not form.terms:
+        if (trees := form.trees) and not form.terms and trees.player.min() >= 0:
             inputs = trees.encode(problem.model.transform(problem.background.native()))
             keys, owners = _between_splits(trees.ensemble, inputs), trees.player
     return [keys[:, owners == player] for player in range(len(problem.players))]

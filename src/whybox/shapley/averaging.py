@@ -23,13 +23,22 @@ class Estimate(NamedTuple):
         return float(error / max(size, error)) if error else 0.0
 
 
+class Sample(NamedTuple):
+    """The games visited. The first two arrays are (visits,), the others as in `Solved`."""
+
+    weights: Floats  # of their background rows
+    stand_for: Floats  # the weight of the unvisited rows that each stands for
+    values: Floats  # less any control
+    variances: Floats
+
+
 class Known(NamedTuple):
     """What is known of a row's games over the whole background, without solving them."""
 
-    fills: int
     total: Floats  # (targets,): the mean of a sample's sum over the players
     variance: Floats  # (targets,): of that sum
     movable: Bools  # (players,): the others are zero in every game
+    reach: Floats  # (players, targets): the squared deviation that an unvisited game may have
 
 
 def pool(first: Solved, second: Solved) -> Solved:
@@ -43,49 +52,49 @@ def pool(first: Solved, second: Solved) -> Solved:
     )
 
 
-def whole_mean(solved: Solved) -> Estimate:
+def whole_mean(weights: Floats, solved: Solved) -> Estimate:
     """For a background that was visited in full: only the coalitions were sampled."""
-    std_errors = np.sqrt(solved.variances.sum(axis=0)) / len(solved.values)
-    return Estimate(solved.values.mean(axis=0), std_errors)
+    return Estimate(_sum(weights, solved.values), np.sqrt(_sum(weights**2, solved.variances)))
 
 
-def sample_mean(samples: Floats, solved: Solved, known: Known) -> Estimate:
-    """For a random sample of the background. `samples` are the values less any control."""
-    visits = len(samples)
-    mean = samples.mean(axis=0)
-    spread = samples - mean
-    evenly = known.movable[:, None] / max(int(known.movable.sum()), 1)
-
-    # The sample's miss of the known total is one more control variate. Players share the miss by
-    # regression, or while the sample is small, by their variances.
+def sample_mean(sample: Sample, known: Known) -> Estimate:
+    """For a sample of the background, drawn with unequal chances."""
+    weights, movable = sample.weights + sample.stand_for, known.movable[:, None]
+    drawn = sample.stand_for / sample.stand_for.sum()
+    visits = 1 / np.sum(drawn**2)  # in effect
+    mean = _sum(weights, sample.values)
+    # Each game's part in the error. A row that was certain to be visited has none.
+    parts = weights * sample.stand_for
+    spread = np.sqrt(parts)[:, None, None] * (sample.values - _sum(drawn, sample.values))
     sums = spread.sum(axis=1, keepdims=True)
     squares, of_sums = np.sum(spread**2, axis=0), np.sum(sums**2, axis=0)
-    by_variance = _ratio(squares, squares.sum(axis=0), evenly)
-    by_regression = _ratio(np.sum(spread * sums, axis=0), of_sums, by_variance)
-    trust = visits / (visits + PRIOR_VISITS)
-    shares = trust * by_regression + (1 - trust) * by_variance
+    # A sample without a large game is no proof that the background has none.
+    unseen = movable * np.maximum(np.sum(drawn * parts) * known.reach - squares, 0)
+
+    # The sample's miss of the known total is one more control variate. Players share the miss by
+    # regression, pulled towards their variances, so that no share is large when the sums are noise.
+    pull = PRIOR_VISITS / visits * (squares + unseen)
+    evenly = movable / max(int(movable.sum()), 1)
+    shares = _ratio(np.sum(spread * sums, axis=0) + pull, of_sums + pull.sum(axis=0), evenly)
     values = mean + shares * (known.total - mean.sum(axis=0))
 
-    freedom = visits - 1 - trust
-    squares = np.sum((spread - shares * sums) ** 2, axis=0)
-    between = (squares + _unseen(squares, solved.values) * known.movable[:, None]) / freedom
+    left = (spread - shares * sums) ** 2
+    # One more game like those that carry the variance: little, unless they are few.
+    heavy = _sum(np.ones(len(left)), left * _ratio(left, left.sum(axis=0), 0.0))
+    freedom = max(visits - 1 - visits / (visits + PRIOR_VISITS), 1)
     # Widened so that ±1.96 standard errors is Student's interval.
+    between = (left.sum(axis=0) + np.maximum(unseen, heavy)) * visits / freedom
     between *= (stdtrit(freedom, 0.975) / ndtri(0.975)) ** 2
     # What the sample lacks of the known variance lies in rare rows, and may be any player's.
-    between += evenly * np.maximum(known.variance - CHANCE * of_sums / (visits - 1), 0)
-    between *= 1 / visits - 1 / known.fills
-    return Estimate(values, np.sqrt(between + solved.variances.mean(axis=0) / known.fills))
+    shown = _sum(weights, (sample.values.sum(axis=1) - known.total) ** 2)
+    between += evenly * np.maximum(known.variance - CHANCE * shown, 0) * parts.sum()
+    return Estimate(values, np.sqrt(between + _sum(weights * sample.weights, sample.variances)))
 
 
-def _unseen(squares: Floats, values: Floats) -> Floats:
-    """(targets,): a typical player's squared deviation in one game that it takes part in.
-
-    Without it, a player that seldom differs from the row would look certain for lack of games.
-    """
-    games = np.count_nonzero(values.any(axis=2), axis=0)
-    seen = games > 0
-    return np.median(squares[seen] / games[seen, None], axis=0) if seen.any() else squares[0]
+def _sum(weights: Floats, by_visit: Floats) -> Floats:
+    """Not BLAS, whose rounding may depend on its threads."""
+    return np.einsum("v,v...->...", weights, by_visit)
 
 
-def _ratio(above: Floats, below: Floats, otherwise: Floats) -> Floats:
+def _ratio(above: Floats, below: Floats, otherwise: Floats | float) -> Floats:
     return np.where(below > 0, above / np.where(below > 0, below, 1), otherwise)

@@ -1,5 +1,6 @@
 """The ways to solve one game, from the cheapest to enumeration. They depend on no data or seed."""
 
+from bisect import bisect
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -65,15 +66,15 @@ class Ladder:
             costs=2 * np.where(exact, every, wanted),
         )
 
-    def levels(self, sizes: Ints, allowance: int) -> Ints:
-        """The highest levels for games of these sizes that cost at most `allowance` together.
+    def levels(self, sizes: Ints, least: Ints, allowance: int) -> Ints:
+        """Raise all games alike from their `least` levels, while they cost at most `allowance`.
 
-        If even the lowest costs more, the result covers only the first games.
+        A game below level 0 is left out, and costs nothing.
         """
-        totals = self.costs @ np.bincount(sizes, minlength=self.costs.shape[1])
-        level = int(np.searchsorted(totals, allowance, side="right")) - 1
-        if level < 0:
-            return np.zeros(np.sum(self.costs[0, sizes].cumsum() <= allowance), np.intp)
-        higher = min(level + 1, LEVELS - 1)
-        extra = (self.costs[higher, sizes] - self.costs[level, sizes]).cumsum()
-        return np.where(extra <= allowance - totals[level], higher, level)
+
+        def costs(steps: int) -> Ints:
+            return self.costs[(least + steps).clip(0, LEVELS - 1), sizes] * (least + steps >= 0)
+
+        steps = bisect(range(1, 2 * LEVELS), allowance, key=lambda each: costs(each).sum())
+        higher = (costs(steps + 1) - costs(steps)).cumsum() <= allowance - costs(steps).sum()
+        return np.minimum(least + steps + higher, LEVELS - 1)

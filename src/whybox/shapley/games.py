@@ -1,8 +1,7 @@
 """Solves many games at once, with large model calls in bounded memory."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from whybox.core.arrays import Bools, Floats, Ints
 from whybox.core.compiled import compiled
+from whybox.shapley.background import Background, Score
 from whybox.shapley.designs import Design, design
 
 CALL_ROWS = 2**15
@@ -17,13 +17,14 @@ CALL_CELLS = 2**21
 
 
 class Visits(NamedTuple):
-    """Games to solve. Each array is (visits,)."""
+    """Games to solve. Each array but the last is (visits,)."""
 
     row: Ints
     fill: Ints  # the background row
     key: Ints  # seeds the seating
     seats: Ints
     pairs: Ints
+    playing: Bools  # (visits, players): those who differ, and are not idle
 
 
 class Solved(NamedTuple):
@@ -33,54 +34,10 @@ class Solved(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Background:
-    """Its rows must be in random order: a run of them is taken as a random sample."""
-
-    matrix: Floats  # (fills, columns)
-    scores: Floats  # (fills, outputs)
-    of_column: Ints  # (columns,): each column's player
-
-    @cached_property
-    def players(self) -> int:
-        return int(self.of_column.max()) + 1
-
-    @cached_property
-    def mean_scores(self) -> Floats:
-        return self.scores.mean(axis=0)
-
-    @cached_property
-    def score_variance(self) -> Floats:
-        return self.scores.var(axis=0)
-
-    @cached_property
-    def middle(self) -> Floats:
-        """(columns,): roughly each one's median."""
-        some = np.sort(self.matrix[:101], axis=0)
-        return some[len(some) // 2]
-
-    @cached_property
-    def varies(self) -> Bools:
-        """(columns,)."""
-        return np.logical_or.reduce(~_same(self.matrix, self.matrix[0]))
-
-    def differing(self, row: Floats) -> Bools:
-        """(players,): those on which `row` differs from some background row."""
-        return np.bincount(self.of_column, self.varies | ~_same(row, self.matrix[0])) > 0
-
-    def game_sizes(self, row: Floats, start: int, costs: Ints, allowance: int) -> Ints:
-        """How many players differ between `row` and each background row, round from `start`.
-
-        It stops before the `costs` of those sizes pass `allowance`, or after one round.
-        """
-        row = row.copy()  # a read-only array would be compiled for separately
-        return _game_sizes(row, self.matrix, self.of_column, start, costs, allowance)
-
-
-@dataclass(frozen=True, eq=False)
 class Games:
     """Some rows against a background."""
 
-    score: Callable[[Floats], Floats]  # (any rows, columns) to (any rows, outputs)
+    score: Score
     background: Background
     rows: Floats  # (rows, columns)
     outputs: Ints  # (rows, targets): which outputs to explain
@@ -101,10 +58,10 @@ class Games:
         return np.split(order, np.flatnonzero(np.diff(ends // most)) + 1)
 
     def _solve_call(self, visits: Visits, call: Ints, solved: Solved) -> None:
-        row, fill, key, seats, pairs = (array[call] for array in visits)
+        row, fill, key, seats, pairs, playing = (array[call] for array in visits)
         rows, fills = self.rows[row], self.background.matrix[fill]
         seating = np.full((len(call), self.background.players), -1)
-        _seat(rows, fills, self.background.of_column, seats, key, seating)
+        _seat(playing, seats, key, seating)
         parts = list(_by_design(seats, pairs))
 
         masked = np.empty((2 * pairs.sum(), rows.shape[1]))
@@ -125,10 +82,6 @@ class Games:
             solved.precisions[call[some]] = chosen.precision
 
 
-def _same(first: Floats, second: Floats) -> Bools:
-    return (first == second) | (np.isnan(first) & np.isnan(second))
-
-
 def _by_design(seats: Ints, pairs: Ints) -> Iterator[tuple[Design, slice, slice]]:
     """Each run of visits with one design: the design, the visits, and their masked rows."""
     changes = np.flatnonzero(np.diff(seats) | np.diff(pairs)) + 1
@@ -139,47 +92,15 @@ def _by_design(seats: Ints, pairs: Ints) -> Iterator[tuple[Design, slice, slice]
 
 
 @compiled()
-def _mark_differing(row: Floats, fill: Floats, of_column: Ints, differs: Bools) -> int:
-    """Returns how many players differ. Plain loops here compile far faster than array methods."""
-    for player in range(len(differs)):
-        differs[player] = False
-    for c in range(len(row)):
-        same = (row[c] == fill[c]) | (np.isnan(row[c]) & np.isnan(fill[c]))
-        differs[of_column[c]] |= not same
-    count = 0
-    for flag in differs:
-        count += flag
-    return count
-
-
-@compiled()
-def _game_sizes(
-    row: Floats, fills: Floats, of_column: Ints, start: int, costs: Ints, allowance: int
-) -> Ints:
-    sizes = np.empty(len(fills), np.int64)
-    differs = np.empty(len(costs) - 1, np.bool_)
-    for turn in range(len(fills)):
-        sizes[turn] = _mark_differing(row, fills[(start + turn) % len(fills)], of_column, differs)
-        allowance -= costs[sizes[turn]]
-        if allowance < 0:
-            return sizes[:turn]
-    return sizes
-
-
-@compiled()
-def _seat(
-    rows: Floats, fills: Floats, of_column: Ints, seats: Ints, keys: Ints, seating: Ints
-) -> None:
-    """Give a random seat to each player on which a visit's rows differ."""
-    players = seating.shape[1]
-    differs, empty = np.empty(players, np.bool_), np.empty(players, np.int64)
-    for v in range(len(rows)):
-        _mark_differing(rows[v], fills[v], of_column, differs)
+def _seat(playing: Bools, seats: Ints, keys: Ints, seating: Ints) -> None:
+    """Give a random seat to each player who takes part in a visit."""
+    empty = np.empty(seating.shape[1], np.int64)
+    for v in range(len(seating)):
         left, state = seats[v], _scramble(np.uint64(keys[v]))
         for seat in range(left):
             empty[seat] = seat
-        for player in range(players):
-            if differs[player]:
+        for player in range(seating.shape[1]):
+            if playing[v, player]:
                 state = _scramble(state)
                 drawn = state % np.uint64(left)
                 left -= 1
@@ -202,7 +123,7 @@ def _mask(rows: Floats, fills: Floats, seating: Ints, coalitions: Bools, out: Fl
     cells, seats = np.empty((columns, 2)), np.empty(columns, np.uint32)
     for v in range(len(rows)):
         for c in range(columns):
-            # A column without a seat is the same on both sides, so any seat serves.
+            # A column without a seat is idle or the same on both sides, so any seat serves.
             cells[c, 0], cells[c, 1], seats[c] = fills[v, c], rows[v, c], max(seating[v, c], 0)
         for k in range(pairs):
             at = 2 * (v * pairs + k)

@@ -1,19 +1,16 @@
 """Each player's own effect over the whole background: all there is to an additive model."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from whybox.core.arrays import Bools, Floats, Ints
 from whybox.core.masking import masked_rows
-from whybox.shapley.games import Background
+from whybox.shapley.background import Background, Score
 
 PROBE_PAIRS = 32
 HUGE = 1e150  # beyond this a value is a marker, and distances to it would overflow
 REFINEMENTS = 8  # rounds of halving, enough to find where a step is
-
-Score = Callable[[Floats], Floats]
 
 
 def interaction_share(score: Score, background: Background, seed: int) -> float:
@@ -22,11 +19,11 @@ def interaction_share(score: Score, background: Background, seed: int) -> float:
     Trading some players between two rows leaves the sum of an additive model's outputs as it was.
     """
     rng = np.random.default_rng(seed)
-    two = rng.integers(len(background.matrix), size=(2, PROBE_PAIRS))
+    two = rng.integers(background.size, size=(2, PROBE_PAIRS))
     keep = (rng.random((PROBE_PAIRS, background.players)) < 0.5)[:, background.of_column]
     traded = score(masked_rows(background.matrix[two], background.matrix[two[::-1]], keep))
     change = traded[:PROBE_PAIRS] + traded[PROBE_PAIRS:] - background.scores[two].sum(axis=0)
-    return share_of_variance(change / 2, background.scores)
+    return share_of_variance(change / 2, background.scores[: background.size])
 
 
 def share_of_variance(residuals: Floats, scores: Floats) -> float:
@@ -59,7 +56,7 @@ class MainEffects:
         positions, heights, start = np.empty((len(background.matrix), len(axes))), [], 0
         for player, axis in enumerate(axes):
             along = axis.positions()
-            heights.append(axis.heights - _interpolate(axis.heights, along).mean(axis=0))
+            heights.append(axis.heights - background.weights @ _interpolate(axis.heights, along))
             positions[:, player] = start + along
             start += len(axis.knots)
         return cls(np.vstack(heights), positions)

@@ -6,16 +6,16 @@ miss of its mean over the whole background, they miss of the model's too.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from whybox.core.arrays import Floats, Ints
+from whybox.core.arrays import Bools, Floats, Ints
 from whybox.core.players import Players
 from whybox.core.table import Table
 from whybox.methods.protocol import Problem
-from whybox.shapley.games import Background
+from whybox.shapley.background import Background
 from whybox.shapley.main_effects import (
     PROBE_PAIRS,
     MainEffects,
@@ -54,10 +54,12 @@ class Controls:
     background: Background
     effects: MainEffects | None
     trees: "SurrogateGame | None"
-    variance: Floats  # (outputs,): of the model less the stand-in, over the background
+    residuals: Floats  # (fills, outputs): the model less the stand-in
 
     @classmethod
-    def fit(cls, problem: Problem, background: Background, most_rows: int) -> "Controls | None":
+    def fit(
+        cls, problem: Problem, background: Background, idle: Bools, most_rows: int
+    ) -> "Controls":
         """Try both parts on at most `most_rows` model rows, and keep those that pay."""
         before = problem.score.rows
         effects = _main_effects(problem, background, most_rows)
@@ -66,23 +68,27 @@ class Controls:
             residuals = residuals - effects.total(effects.positions)
         trees = None
         count = min(most_rows // 3, most_rows - (problem.score.rows - before))
-        enough = count + len(residuals) >= LEAST_TRAINING_ROWS
-        if enough and share_of_variance(residuals, background.scores) > NEGLIGIBLE:
+        enough = count > 0 and count + len(residuals) >= LEAST_TRAINING_ROWS
+        if enough and _share_left(background, residuals) > NEGLIGIBLE:
             rows, targets = _training_rows(problem, background, effects, residuals, count)
+            rows[:, idle[background.of_column]] = 0
             trees = _trees(problem, background, rows, targets)
         if trees is not None:
             residuals = residuals - trees.predict(background.matrix)
-        return cls(background, effects, trees, residuals.var(axis=0)) if effects or trees else None
+        return cls(background, effects, trees, residuals)
+
+    @cached_property
+    def variance(self) -> Floats:
+        return self.background.variance(self.residuals)
 
     def of_rows(self, rows: Floats, outputs: Ints) -> Control:
-        trees = None if self.trees is None else self._tree_guess(self.trees, rows, outputs)
-
-        def guess(row: int, fills: Ints) -> Floats:
+        def measured(row: int, fills: Ints) -> Floats | float:
             # A game's value is the row's effect less the background row's; the first is constant.
-            parts = [] if self.effects is None else [-self.effects.at(fills)[..., outputs[row]]]
-            return np.sum(parts if trees is None else [*parts, trees(row, fills)], axis=0)
+            return 0.0 if self.effects is None else -self.effects.at(fills)[..., outputs[row]]
 
-        return Control(guess, self.variance)
+        if self.trees is None:
+            return Control(measured, lambda *_: 0.0, self.variance)
+        return Control(measured, self._tree_guess(self.trees, rows, outputs), self.variance)
 
     def _tree_guess(
         self, trees: "SurrogateGame", rows: Floats, outputs: Ints
@@ -124,7 +130,11 @@ def _main_effects(problem: Problem, background: Background, most_rows: int) -> M
         problem.score, background, problem.background.schema.is_category, knots
     )
     residuals = background.scores - effects.total(effects.positions)
-    return effects if share_of_variance(residuals, background.scores) < WORTH_USING else None
+    return effects if _share_left(background, residuals) < WORTH_USING else None
+
+
+def _share_left(background: Background, residuals: Floats) -> float:
+    return share_of_variance(residuals[: background.size], background.scores[: background.size])
 
 
 def _training_rows(
@@ -137,7 +147,7 @@ def _training_rows(
     """Up to `count` mixed rows and then background rows, with what the main effects leave."""
     from whybox.methods.mashap.surrogate import mixed_rows
 
-    matrix, players = background.matrix, problem.players
+    matrix, players = background.matrix[: background.size], problem.players
     most = MOST_TRAINING_CELLS // matrix.shape[1]
     count = min(count, most // 2)
     mixed = mixed_rows(matrix, matrix, players, count, problem.seed)
@@ -145,9 +155,10 @@ def _training_rows(
     if effects is not None:
         alone = Players(players.names, np.arange(len(players)))
         # The same seed mixes the positions as it did the rows.
-        positions = mixed_rows(effects.positions, effects.positions, alone, count, problem.seed)
+        own = effects.positions[: len(matrix)]
+        positions = mixed_rows(own, own, alone, count, problem.seed)
         targets -= effects.total(positions)
-    free = min(most - count, MOST_BACKGROUND_ROWS)
+    free = min(most - count, MOST_BACKGROUND_ROWS, len(matrix))
     return np.vstack([mixed, matrix[:free]]), np.vstack([targets, residuals[:free]])
 
 
@@ -163,6 +174,6 @@ def _trees(
     held_out = np.arange(len(rows)) % HELD_OUT == 0
     table = Table(problem.background.schema, rows)
     surrogate = Trainer(template, problem.seed).fit(table, targets, held_out)
-    trees = surrogate.game(problem.players, background.matrix, problem.n_jobs)
+    trees = surrogate.game(problem.players, background.matrix, problem.n_jobs, background.weights)
     residuals = targets[held_out] - trees.predict(rows[held_out])
     return trees if share_of_variance(residuals, targets[held_out]) < WORTH_USING else None

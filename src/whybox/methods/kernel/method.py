@@ -11,8 +11,11 @@ from whybox.core.errors import InputError
 from whybox.methods.kernel.controls import Controls
 from whybox.methods.protocol import SHAPLEY_MEANING, SHAPLEY_POWER, Attribution, Batch, Problem
 from whybox.results.record import Declaration
+from whybox.shapley.background import Background
 from whybox.shapley.designs import MOST_PLAYERS, Ladder
-from whybox.shapley.games import Background, Games
+from whybox.shapley.games import Games
+from whybox.shapley.idle import Trial, slack_of
+from whybox.shapley.ranks import UNSETTLED, check_settle, rank_excess
 from whybox.shapley.sampler import Effort, Sampler
 
 TOLERANCE = 0.04
@@ -20,11 +23,14 @@ TOLERANCE = 0.04
 EXACT_ROWS = 50_000
 FIRST_ROWS = 10_000
 MOST_ROWS = 400_000
+CENSUS_ROWS = 4_000_000
 PILOT_ROWS = 60_000  # once for all rows
 
 # Background rows.
 LEAST_VISITS = 3  # that give a standard error
 FIRST_VISITS = 100  # that give one to stop on
+SCOUTS = 5
+SPARED = 6  # one game in this many
 
 BATCH_MODEL_ROWS = 2**20
 BATCH_CELLS = 2**23
@@ -42,6 +48,15 @@ class KernelShap:
     Args:
         budget: The most model rows for each explained row. Given alone, it is spent.
         tolerance: Stop sampling at this estimated error. 0.04 by default.
+        settle: Also sample on until the order of this many leading features is certain: the
+            highest, the lowest and the largest in size. A row that never gets there is flagged.
+
+    Examples:
+        >>> import numpy as np, whybox as wb
+        >>> X = np.random.default_rng(0).normal(size=(300, 12))
+        >>> e = wb.explain(lambda X: X[:, 0] * X[:, 1], X[:2], X, method=wb.KernelShap(settle=2))
+        >>> bool(e.reliable.all()), bool(e.values[:, 2:].any())
+        (True, False)
     """
 
     name: ClassVar[str] = "kernel"
@@ -50,13 +65,16 @@ class KernelShap:
         SHAPLEY_MEANING,
         "shapley",
         adds_up=True,
+        takes_weights=True,
         expressive_power=SHAPLEY_POWER,
     )
     budget: int | None = None
     tolerance: float | None = None
+    settle: int | None = None
 
     def __post_init__(self) -> None:
         budget, tolerance = self.budget, self.tolerance
+        check_settle(self.settle)
         if budget is not None and not (isinstance(budget, Integral) and 0 < budget < 2**62):
             raise InputError(f"budget={budget!r} cannot be used. Give a count of model rows.")
         if tolerance is not None and not (isinstance(tolerance, Real) and 0 < tolerance < 1):
@@ -76,34 +94,54 @@ class KernelShap:
                 )
             pilot_rows = min(PILOT_ROWS, self.budget // 2, self.budget - least)
 
-        order = np.random.default_rng(problem.seed).permutation(len(problem.background))
-        matrix = problem.background.matrix[order]
-        background = Background(matrix, problem.score(matrix), problem.players.of_column)
+        score, seed, of_column = problem.score, problem.seed, problem.players.of_column
+        background = Background.of(
+            score, problem.background.matrix, problem.weights, of_column, seed
+        )
+        before, slack = score.rows, slack_of(background.scores)
+        varies = background.differing(background.matrix[0], np.arange(background.size)).any(axis=0)
+        trial = Trial(score, of_column, slack, varies, pilot_rows // 2)
+        trial.shuffle(background.matrix, background.scores)
+        if trial.idle.any():
+            count = min(pilot_rows // 16, BATCH_CELLS // 4 // len(of_column))
+            trial.shuffle(background.mixtures(count, seed))
         visit_cost = _visit_cost(background, ladder)
-        before = problem.score.rows
-        controls = None
-        if len(matrix) * visit_cost > self._effort(problem, visit_cost, 0).whole:
-            controls = Controls.fit(problem, background, pilot_rows)
-        effort = self._effort(problem, visit_cost, problem.score.rows - before)
-        sampler = Sampler(ladder, effort, problem.seed)
+        effort = self._effort(problem, background, visit_cost, score.rows - before)
+        # How many of the dearest games a first round can spare for scouts and odd rows.
+        spare = effort.first // (SPARED * max(int(ladder.costs[0].max()), 1))
+        controls = Controls(background, None, None, background.scores)
+        if background.size * visit_cost > effort.whole:
+            background = background.with_scouts(score, min(spare, SCOUTS), seed)
+            left = pilot_rows - (score.rows - before)
+            controls = Controls.fit(problem, background, trial.idle, left)
+            effort = self._effort(problem, background, visit_cost, score.rows - before)
+
+        chances = background.chances(controls.residuals)
+        boosts = np.log2(chances / chances.mean()).clip(0, 2 * np.log2(max(spare / 2, 1)))
+        boosts = np.pad(boosts.astype(int), (0, len(background.matrix) - background.size))
+        sampler = Sampler(ladder, effort, chances, boosts, trial.idle | ~varies, slack, seed)
         return FittedKernelShap(background, sampler, controls, self.tolerance or TOLERANCE)
 
-    def _effort(self, problem: Problem, visit_cost: float, pilot_rows: int) -> Effort:
+    def _effort(
+        self, problem: Problem, background: Background, visit_cost: float, pilot_rows: int
+    ) -> Effort:
         first = max(FIRST_ROWS, int(FIRST_VISITS * visit_cost))
         if self.budget is None:
             tolerance = self.tolerance or TOLERANCE
+            # Where rare rows decide the values, only a visit to every row settles them.
+            most = max(MOST_ROWS, 4 * first, min(2 * background.size * visit_cost, CENSUS_ROWS))
             # The cost of a tolerance goes with its inverse square, and so does the cap.
-            most = max(MOST_ROWS, 4 * first) * min(max(TOLERANCE / tolerance, 1), 10) ** 2
-            return Effort(EXACT_ROWS, 2 * first, first, int(most), tolerance)
+            most *= min(max(TOLERANCE / tolerance, 2 if self.settle else 1), 10) ** 2
+            return Effort(EXACT_ROWS, 2 * first, first, int(most), tolerance, self.settle)
         # Each row leaves room for the set-up, so that even a single row keeps within the budget.
         most = int(self.budget) - 1 - pilot_rows
-        scoring = len(problem.background) + problem.model.probed
+        scoring = background.size + problem.model.probed
         if scoring <= min(most // 10, most - least_budget(problem)):
             most -= scoring
         if self.tolerance is None:
-            return Effort(most, most, most, most, 0.0)
+            return Effort(most, most, most, most, 0.0, self.settle)
         exact, whole, first = (min(rows, most) for rows in (EXACT_ROWS, 2 * first, first))
-        return Effort(exact, whole, first, most, self.tolerance)
+        return Effort(exact, whole, first, most, self.tolerance, self.settle)
 
 
 def least_budget(problem: Problem) -> int:
@@ -125,19 +163,16 @@ def _ladder(problem: Problem) -> Ladder:
 
 def _visit_cost(background: Background, ladder: Ladder) -> float:
     """The model rows that the cheapest visit takes on average, for a row like the background's."""
-    costs = ladder.costs[0]
-    sizes = [
-        background.game_sizes(row, place + 1, costs, FIRST_VISITS * int(costs.max()))[:FIRST_VISITS]
-        for place, row in enumerate(background.matrix[:16])
-    ]
-    return float(costs[np.concatenate(sizes)].mean())
+    fills = np.arange(background.size)[-FIRST_VISITS:]
+    sizes = [background.differing(row, fills).sum(axis=1) for row in background.matrix[:16]]
+    return float(ladder.costs[0, np.concatenate(sizes)].mean())
 
 
 @dataclass(frozen=True, eq=False)
 class FittedKernelShap:
     background: Background
     sampler: Sampler
-    controls: Controls | None
+    controls: Controls
     tolerance: float
     exact = False  # that varies by row: an enumerated one has zero standard errors
 
@@ -146,23 +181,22 @@ class FittedKernelShap:
         fills, effort = len(self.background.matrix), self.sampler.effort
         enumeration = fills * int(self.sampler.ladder.costs[-1, -1])
         by_calls = BATCH_MODEL_ROWS // (1 + min(effort.first, enumeration))
-        cells = min(fills, effort.most) * self.background.players * self.background.scores.shape[1]
-        return max(1, min(by_calls, BATCH_CELLS // min(cells, 4 * effort.most), 4096))
+        cells = fills * self.background.players * self.background.scores.shape[1]
+        return max(1, min(by_calls, BATCH_CELLS // min(cells, 4 * max(effort.most, fills)), 4096))
 
     @property
     def diagnostics(self) -> Mapping[str, float]:
-        return {}
+        return {"tolerance": self.tolerance}
 
     def explain(self, batch: Batch) -> Attribution:
         rows, outputs = batch.rows.matrix, batch.targets
         games = Games(batch.score, self.background, rows, outputs, batch.predictions)
-        control = None if self.controls is None else self.controls.of_rows(rows, outputs)
-        estimates = self.sampler.estimate(games, control)
+        estimates = self.sampler.estimate(games, self.controls.of_rows(rows, outputs))
+        values, std_errors = map(np.array, zip(*estimates, strict=True))
         errors = np.array([estimate.relative_error for estimate in estimates])
-        return Attribution(
-            values=np.array([estimate.values for estimate in estimates]),
-            base_values=self.background.mean_scores[outputs],
-            std_errors=np.array([estimate.std_errors for estimate in estimates]),
-            doubts=np.where(errors <= self.tolerance, "", DOUBT).astype(object),
-            row_diagnostics={"estimated_error": errors},
-        )
+        doubts = np.full(len(rows), "", object)
+        if settle := self.sampler.effort.settle:
+            doubts[rank_excess(values, std_errors, settle) > 1] = UNSETTLED
+        doubts[errors > self.tolerance] = DOUBT
+        base_values = self.background.mean_scores[outputs]
+        return Attribution(values, base_values, std_errors, doubts, {"estimated_error": errors})

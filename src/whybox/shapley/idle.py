@@ -1,0 +1,108 @@
+"""Finds the players that a model does not read. They are *idle*: they get 0, and cost nothing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from whybox.core.arrays import Bools, Floats, Ints
+from whybox.core.masking import masked_rows
+from whybox.shapley.background import Score
+
+BLOCK_CELLS = 2**20
+# A row's score may round differently in another batch, and in single precision.
+ROUNDING = 1e-13  # of the scores' size
+BATCH_ROUNDING = 1e-6  # of their usual spread
+
+
+def slack_of(scores: Floats) -> Floats:
+    """(outputs,): the largest change in a score that counts as none."""
+    spread = np.median(np.abs(scores - np.median(scores, axis=0)), axis=0)
+    return np.maximum(ROUNDING * np.abs(scores).max(axis=0), BATCH_ROUNDING * spread)
+
+
+@dataclass(eq=False)
+class Trial:
+    """Players are taken for idle until a change in their values changes a score."""
+
+    score: Score
+    of_column: Ints
+    slack: Floats
+    idle: Bools  # (players,); replaced, never changed in place
+    left: int  # model rows; a change that cannot be traced within them wakes every player
+
+    def shuffle(self, rows: Floats, scores: Floats | None = None) -> None:
+        """Give each row its neighbour's idle values. Few rows go first, which wake most players."""
+        start = 0
+        while self.idle.any():
+            stop = min(8 * start + 2, len(rows), start + self._block, start + self.left // 4)
+            if stop <= start:
+                return
+            some, neighbours = rows[start:stop], rows[np.arange(start, stop) - 1]
+            self._compare(some, neighbours, None if scores is None else scores[start:stop])
+            start = stop
+
+    def mix(self, row: Floats, matrix: Floats, fills: Ints, rng: np.random.Generator) -> None:
+        """Try a row's games with these background rows: at the row itself, then at coalitions."""
+        ends = fills[: self.left // 3]
+        mixed = np.resize(fills, (self.left - len(ends)) // 3)  # a third is left for tracing
+        for start in range(0, len(ends), self._block):
+            others = matrix[ends[start : start + self._block]]
+            if self.idle.any() and len(others) < self.left:
+                scores = self._score(row[None]).repeat(len(others), axis=0)
+                self._compare(np.broadcast_to(row, others.shape), others, scores)
+        for start in range(0, len(mixed), self._block):
+            if count := min(self._block, self.left // 2) * self.idle.any():
+                others = matrix[mixed[start : start + count]]
+                keep = rng.random((len(others), len(self.idle))) < rng.random((len(others), 1))
+                keep = keep[:, self.of_column]
+                self._compare(masked_rows(row, others, keep), masked_rows(others, row, keep))
+
+    @property
+    def _block(self) -> int:
+        return max(1, BLOCK_CELLS // len(self.of_column))
+
+    def _compare(self, rows: Floats, others: Floats, scores: Floats | None = None) -> None:
+        """Wake players until the idle values of `others` leave the scores of `rows` alone."""
+        scores = self._score(rows) if scores is None else scores
+        changed, swapped = self._changes(rows, others, scores)
+        # From both ends, as the player that is woken first may hide another at one of them.
+        rows, others = (
+            np.vstack([rows[changed], self._swap(rows[changed], others[changed])]),
+            np.vstack([others[changed], rows[changed]]),
+        )
+        scores = np.vstack([scores[changed], swapped[changed]])
+        while len(rows) and self.idle.any():
+            self._trace(rows, others, scores)
+            if len(rows) > self.left:
+                self.idle = np.zeros_like(self.idle)
+            elif self.idle.any():
+                changed = self._changes(rows, others, scores)[0]
+                rows, others, scores = rows[changed], others[changed], scores[changed]
+
+    def _changes(self, rows: Floats, others: Floats, scores: Floats) -> tuple[Bools, Floats]:
+        swapped = self._score(self._swap(rows, others))
+        return (np.abs(swapped - scores) > self.slack).any(axis=1), swapped
+
+    def _swap(self, rows: Floats, others: Floats) -> Floats:
+        return np.where(self.idle[self.of_column], others, rows)
+
+    def _trace(self, rows: Floats, others: Floats, scores: Floats) -> None:
+        """Swap the idle players one by one in the first rows, and wake those that move a score."""
+        players = np.flatnonzero(self.idle)
+        # At most about as many model rows as it takes to try all the rows again.
+        count = min(1 + len(rows) // len(players), len(rows), self.left // len(players), 16)
+        if not count:
+            self.idle = np.zeros_like(self.idle)
+            return
+        swapped = self.idle[self.of_column] & (self.of_column <= players[:, None])
+        path = self._score(masked_rows(others[:count, None], rows[:count, None], swapped))
+        path = path.reshape(count, len(players), -1)
+        steps = (np.abs(np.diff(path, axis=1, prepend=scores[:count, None])) - self.slack).max(
+            (0, 2)
+        )
+        self.idle = self.idle.copy()
+        self.idle[players[(steps > 0) | (steps == steps.max())]] = False
+
+    def _score(self, rows: Floats) -> Floats:
+        self.left -= len(rows)
+        return self.score(rows)
