@@ -79,8 +79,8 @@ def written(request, tmp_path):
                 tmp_path / "o"
             )
         else:
-            table = pa.Table.from_pandas(rows.astype({"b": object}), preserve_index=False)
-            frame = engine.createDataFrame(table).repartition(partitions)
+            rows.to_parquet(tmp_path / "rows.parquet")
+            frame = engine.read.parquet(str(tmp_path / "rows.parquet")).repartition(partitions)
             explainer(frame, *more).write.parquet(str(tmp_path / "o"))
         return tmp_path / "o"
 

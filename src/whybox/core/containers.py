@@ -154,9 +154,13 @@ def _from_arrow(data: Any) -> pd.DataFrame:
         plain = pa.types.is_floating(kind) or pa.types.is_dictionary(kind)
         return None if plain else pd.ArrowDtype(kind)
 
-    table = _arrow_table(data)
+    return with_signed_codes(_arrow_table(data)).to_pandas(types_mapper=dtype)
+
+
+def with_signed_codes(table: pa.Table) -> pa.Table:
+    """pandas cannot read the unsigned codes of Polars' and DuckDB's categories."""
     for place, kind in enumerate(table.schema.types):
-        if pa.types.is_dictionary(kind):  # pandas cannot read Polars' unsigned codes
+        if pa.types.is_dictionary(kind):
             signed = pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
             table = table.set_column(place, table.column_names[place], table[place].cast(signed))
-    return table.to_pandas(types_mapper=dtype)
+    return table

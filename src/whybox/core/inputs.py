@@ -9,7 +9,14 @@ import pandas as pd
 import pyarrow as pa
 
 from whybox.core.arrays import Floats
-from whybox.core.containers import has_names, in_row_order, is_sparse, kinds_of, library_of
+from whybox.core.containers import (
+    has_names,
+    in_row_order,
+    is_sparse,
+    kinds_of,
+    library_of,
+    with_signed_codes,
+)
 from whybox.core.errors import InputError
 
 
@@ -93,7 +100,7 @@ def _fetched(data: Any) -> Any:
             f"A {type(data).__name__} no longer holds the rows as they were. "
             "Pass the frame or array that it was made from."
         )
-    return arrow_batches(data).read_all().to_pandas() if is_lazy(data) else None
+    return with_signed_codes(arrow_batches(data).read_all()).to_pandas() if is_lazy(data) else None
 
 
 def _as_array(data: Any) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from whybox.core.containers import library_of, to_pandas
+from whybox.core.containers import library_of, to_pandas, with_signed_codes
 from whybox.core.errors import InputError
 from whybox.core.inputs import arrow_batches
 from whybox.explaining.engines.parts import PartExplainer, SetUp
@@ -62,7 +62,7 @@ def _chunks(table: Any) -> Iterator[Any]:
         return
     reader = arrow_batches(table)
     for chunk in in_chunks(reader, max(1, READ_CELLS // len(reader.schema))):
-        yield chunk.to_pandas(ignore_metadata=True)
+        yield with_signed_codes(chunk).to_pandas(ignore_metadata=True)
 
 
 def _labelled(parts: PartExplainer, rows: Any, start: int) -> Explanation:
