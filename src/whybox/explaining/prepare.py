@@ -1,5 +1,6 @@
 """Set-up: from a model or a log, a background and the caller's options to a `Runner`."""
 
+import inspect
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -185,7 +186,7 @@ def _record(
         method=method.name,
         declaration=method.declaration,
         options=registry.options_of(method),
-        model=None if model is None else type(model.final).__name__,
+        model=None if model is None else _name(model.final),
         target=None if choices.target is None else str(choices.target),
         classes=[str(label) for label in problem.outputs.classes or ()] or None,
         groups=problem.players.groups(problem.background.schema.names),
@@ -199,3 +200,10 @@ def _record(
         setup_model_rows=0 if model is None else model.probed + problem.score.rows,
         notes=notes + (fitted.notes if isinstance(fitted, Noting) else []),
     )
+
+
+def _name(model: Any) -> str:
+    """Its class, or a function's own name."""
+    if inspect.ismethod(model):
+        return f"{type(model.__self__).__name__}.{model.__name__}"
+    return model.__name__ if inspect.isfunction(model) else type(model).__name__
