@@ -56,7 +56,7 @@ def test_the_fidelity_shown_is_the_held_out_one():
 
 
 def test_rows_that_the_surrogate_cannot_learn_are_flagged():
-    erratic = X.c > 1.5
+    erratic = X.c > 2
     e = wb.explain(
         None, X, predictions=SCORES + erratic * np.random.default_rng(2).normal(0, 5, len(X))
     )
@@ -96,7 +96,7 @@ def test_the_papers_recipe_is_xgboosts_own_explanation_of_its_forest():
     explainer = wb.Explainer(
         None, numbers, predictions=X.a > X.b, method=wb.Mashap("paper", folds=1)
     )
-    (surrogate,) = explainer.runner.fitted.committee.members
+    surrogate = explainer.runner.fitted.committee.members[0].trees
     booster = surrogate.models[0].get_booster()
     assert len(booster.get_dump()) == 150
     expected = booster.predict(DMatrix(numbers[:20]), pred_contribs=True)[:, :-1] * surrogate.scale

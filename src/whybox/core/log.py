@@ -21,6 +21,9 @@ class Log:
     rows: Table
     scores: Floats  # (rows, outputs)
 
+    def __getitem__(self, rows: Any) -> "Log":
+        return Log(self.rows[rows], self.scores[rows])
+
     def __add__(self, later: "Log") -> "Log":
         matrix = np.vstack([self.rows.matrix, later.rows.matrix])
         return Log(Table(later.rows.schema, matrix), np.vstack([self.scores, later.scores]))
@@ -88,7 +91,15 @@ def _frame(predictions: Any) -> pd.DataFrame:
 def _holds_labels(values: pd.Series, output: str) -> bool:
     held = pd.api.types.infer_dtype(values)
     if held == "integer":
-        return output in ("auto", "probability") and 2 <= values.nunique() <= MOST_INTEGER_CLASSES
+        count = values.nunique()
+        codes = values.min() == 0 and values.max() + 1 == count <= MOST_CLASSES
+        if output == "auto" and count > 2 and (count <= MOST_INTEGER_CLASSES or codes):
+            raise InputError(
+                f"The predictions are {count} whole numbers from {values.min()} to {values.max()}. "
+                "Are they scores or labels? For scores, such as grades, give output='prediction'. "
+                "For labels of classes give output='probability'."
+            )
+        return count > 1 and (output == "probability" or (output == "auto" and count == 2))
     return held not in ("floating", "mixed-integer-float", "decimal")
 
 

@@ -1,32 +1,33 @@
 """MASHAP (Messalas, Aridas and Kanellopoulos, 2020): the Shapley values of a tree surrogate."""
 
-from collections.abc import Mapping, Sized
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping, Sequence, Sized
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from whybox.core.arrays import Floats, Ints
-from whybox.core.errors import InputError
+from whybox.core.errors import InputError, listed
 from whybox.core.log import Log
-from whybox.core.table import Table
-from whybox.methods.mashap.committee import Committee, FoldFinder
-from whybox.methods.mashap.surrogate import PLAIN, RIVALS, SurrogateGame, Trainer, mixed_rows
+from whybox.core.table import Table, positions
+from whybox.methods.mashap.committee import STAGE_ROWS, Committee
+from whybox.methods.mashap.confusion import Confusion
+from whybox.methods.mashap.gauge import Estimate, Extent, Gauge
+from whybox.methods.mashap.leaks import leaks
+from whybox.methods.mashap.member import MemberGame
+from whybox.methods.mashap.surrogate import Trainer, mixed_rows
 from whybox.methods.protocol import Attribution, Batch, Problem
 from whybox.models.adapter import Model
 from whybox.results.record import Declaration
 
 FEWEST_ROWS = 10
 CHECKED_ROWS = 2_000  # for the figures that describe the whole fit
-FIDELITY_ROWS = 5_000
-MISSES = "the surrogate misses this row's prediction"
-DISAGREE = "the surrogate's values are uncertain for this row"
-UNCHECKED = "a single surrogate cannot be checked"
+UNCHECKED = "a single surrogate cannot be checked: give folds=2 or more"
 
 
 @dataclass(frozen=True)
 class Mashap:
-    """Fit tree surrogates to a model's scores, and explain them exactly.
+    """Fit surrogates to a model's scores, and explain them exactly.
 
     The values are the surrogates', so they add up to the prediction less the row's `residual`.
 
@@ -38,6 +39,7 @@ class Mashap:
             default. With 1, nothing is held out and no row counts as reliable.
         spot_checks: With a model, how many rows KernelSHAP also explains, to measure the error.
         tolerance: The estimated relative error above which a row is not reliable.
+        keep: Columns of a log that the model does read, though they look like its score.
     """
 
     name: ClassVar[str] = "mashap"
@@ -58,11 +60,10 @@ class Mashap:
     folds: int | None = None
     spot_checks: int = 64
     tolerance: float = 0.3
+    keep: Sequence[Hashable] = ()
 
     def __post_init__(self) -> None:
-        if self.surrogate not in ("lightgbm", "paper") and not hasattr(
-            self.surrogate, "get_params"
-        ):
+        if isinstance(self.surrogate, str) and self.surrogate not in ("lightgbm", "paper"):
             raise InputError(
                 f"surrogate={self.surrogate!r} is unknown. "
                 "Choose 'lightgbm' or 'paper', or give an unfitted tree regressor."
@@ -79,9 +80,14 @@ class Mashap:
         _check_enough(problem.background if isinstance(log, Model) else log.rows)
         if isinstance(log, Model):
             log = self.ask(problem, None)
-        committee = Committee.fit(self.trainer(problem), log, self.folds, log is problem.source)
-        fitted = FittedMashap.of(self, problem, committee)
+        elif self.folds != 1:
+            self._refuse_leaks(log, problem.seed)
+        fitted = FittedMashap.of(self, problem, self.committee(problem, log, self.folds))
         return replace(fitted, problem=replace(problem, first_rows=None))  # they may be many
+
+    def committee(self, problem: Problem, log: Log, folds: int | None) -> Committee:
+        logged, staged = isinstance(problem.source, Log), self.surrogate != "paper"
+        return Committee.fit(self.trainer(problem), log, folds, logged, staged)
 
     def ask(self, problem: Problem, rows: Table | None) -> Log:
         """The model's scores around `rows`, or around the background."""
@@ -106,8 +112,17 @@ class Mashap:
         template = None if self.surrogate == "lightgbm" else self.surrogate
         if template == "paper":
             template = _papers_forest(problem.n_jobs if self.folds == 1 else 1)
-        styles = RIVALS if isinstance(problem.source, Log) else PLAIN
-        return Trainer(template, problem.seed, problem.n_jobs, styles)
+        return Trainer(template, problem.seed, problem.n_jobs)
+
+    def _refuse_leaks(self, log: Log, seed: int) -> None:
+        labels = log.rows.schema.labels
+        kept = positions(self.keep, labels, "keep")
+        if found := [labels[column] for column in leaks(log, seed) if column not in kept]:
+            raise InputError(
+                f"The log's {listed(found)} looks like the prediction in another form, and would "
+                "take the credit for it. Drop what the model does not read, or else give "
+                f"method=Mashap(keep={[*(labels[column] for column in kept), *found]})."
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,27 +130,20 @@ class FittedMashap:
     settings: Mashap
     problem: Problem
     committee: Committee
-    members: tuple[SurrogateGame, ...]
-    whole: SurrogateGame | None  # the paper's one surrogate, which the members only check
-    finder: FoldFinder
-    diagnostics: Mapping[str, float]
-    typical_size: float = 0.0
+    members: list[MemberGame]
+    whole: MemberGame | None  # the paper's one surrogate, which the members only check
+    gauge: Gauge | None = None
+    diagnostics: Mapping[str, float] = field(default_factory=dict)
     exact: ClassVar[bool] = False
     batch_rows: ClassVar[int] = 2**16
 
     @classmethod
     def of(cls, settings: Mashap, problem: Problem, committee: Committee) -> "FittedMashap":
-        paper = settings.surrogate == "paper"
-        background = None if paper else problem.background.matrix
-        players, n_jobs = problem.players, problem.n_jobs
-        members = tuple(
-            each.game(players, background, n_jobs, problem.weights) for each in committee.members
-        )
-        whole = None
+        paper, whole = settings.surrogate == "paper", None
+        members = committee.games(problem, paper)
         if paper and len(members) > 1:
-            (single,) = Committee.fit(settings.trainer(problem), committee.log, 1).members
-            whole = single.game(players, background, n_jobs)
-        fitted = cls(settings, problem, committee, members, whole, committee.fold_finder(), {})
+            (whole,) = settings.committee(problem, committee.log, 1).games(problem, paper)
+        fitted = cls(settings, problem, committee, members, whole)
         return fitted._checked() if len(members) > 1 else fitted
 
     def predict(self, rows: Table) -> Floats:
@@ -144,18 +152,13 @@ class FittedMashap:
         return np.mean([each.predict(rows.matrix) for each in speakers], axis=0)
 
     def explain(self, batch: Batch) -> Attribution:
-        found = self._estimate(batch)
-        residual = batch.predictions - found.base_values - found.values.sum(axis=1)
-        figures = {"residual": _largest(residual)}
-        doubts = np.full(len(batch.rows), UNCHECKED, object)
-        if len(self.members) > 1:
-            # A row near the base value has values near zero, where any error would look large.
-            size = np.maximum(_norms(found.values), max(self.typical_size / 2, 1e-300))
-            figures["disagreement"] = found.disagreement / size
-            figures["estimated_error"] = np.hypot(found.disagreement, found.miss) / size
-            cause = np.where(found.miss > found.disagreement, 1, 2)
-            flagged = figures["estimated_error"] > self.settings.tolerance
-            doubts = np.array(["", MISSES, DISAGREE], object)[cause * flagged]
+        found = self._estimate(batch.rows.matrix, batch.scores, batch.targets)
+        misses = batch.predictions - found.base_values - found.values.sum(axis=1)
+        residual = np.take_along_axis(misses, np.abs(misses).argmax(axis=1)[:, None], 1)[:, 0]
+        doubts, figures = np.full(len(misses), UNCHECKED, object), dict[str, Floats]()
+        if self.gauge:
+            doubts, figures = self.gauge.read(batch.rows, found, self.settings.tolerance)
+        figures["residual"] = residual
         return Attribution(found.values, found.base_values, None, doubts, figures)
 
     def update(self, rows: Table, scores: Floats | None, refit: bool) -> tuple["FittedMashap", int]:
@@ -176,48 +179,55 @@ class FittedMashap:
         else:
             new = self.settings.ask(problem, rows)
             everything = self.committee.log + new
-        trainer = self.settings.trainer(problem)
         if refit:
-            committee = Committee.fit(
-                trainer, everything, self.settings.folds, self.committee.logged
-            )
+            committee = self.settings.committee(problem, everything, self.settings.folds)
         else:
             _check_enough(new.rows)
-            committee = self.committee.continued(trainer, new)
+            committee = self.committee.continued(self.settings.trainer(problem), new)
         fitted = self.of(self.settings, problem, committee)
         return fitted, 0 if scores is not None else problem.score.rows
 
-    def _estimate(self, batch: Batch) -> "_Estimate":
-        matrix, columns = batch.rows.matrix, batch.targets
-        values = np.stack([each.values(matrix, columns) for each in self.members])
-        bases = np.stack([each.base_values[columns] for each in self.members])
-        guesses = self.finder.held_out(matrix, bases + values.sum(axis=2))
+    def _estimate(self, matrix: Floats, scores: Floats, targets: Ints | None = None) -> Estimate:
+        """With no `targets`, of each row's highest output."""
+        targets = scores.argmax(axis=1)[:, None] if targets is None else targets
+        values = np.stack([each.values(matrix, targets) for each in self.members])
+        bases = np.stack([each.base_values[targets] for each in self.members])
+        guesses = self.committee.held_out(matrix, bases + values.sum(axis=2))
         if self.whole:
-            mean, base = self.whole.values(matrix, columns), self.whole.base_values[columns]
+            mean, base = self.whole.values(matrix, targets), self.whole.base_values[targets]
         else:
             mean, base = values.mean(axis=0), bases.mean(axis=0)
         values -= mean
         variance = np.einsum("mrpt,mrpt->r", values, values) / max(len(values) - 1, 1)
-        return _Estimate(mean, base, np.sqrt(variance), _norms(batch.predictions - guesses))
+        miss = np.linalg.norm(np.take_along_axis(scores, targets, axis=1) - guesses, axis=1)
+        return Estimate(mean, base, np.sqrt(variance), miss)
 
     def _checked(self) -> "FittedMashap":
         """This fit with its figures, measured on real rows that the members did not train on."""
-        problem, log = self.problem, self.problem.source
-        rows = log.rows if isinstance(log, Log) else problem.background
-        some = _shuffled(problem, rows)[:CHECKED_ROWS]
-        scores = log.scores[some] if isinstance(log, Log) else problem.score(rows.matrix[some])
-        found = self._estimate(_batch(problem, rows[some], scores))
-        figures = {
-            "held_out_r2": self._held_out_r2(),
-            "disagreement": _ratio(_total(found.disagreement), _total(found.values)),
-        }
-        if isinstance(log, Model) and self.settings.spot_checks:
+        problem, committee = self.problem, self.committee
+        learnt = committee.log[_shuffled(problem, committee.log.rows)[:STAGE_ROWS]]
+        extent, confusion, stray = Extent.of(committee.log.rows), None, ""
+        if committee.logged:
+            real = learnt[: max(CHECKED_ROWS // learnt.scores.shape[1], 400)]
+            targets = np.indices(real.scores.shape)[1]
+        else:
+            rows = problem.background[_shuffled(problem, problem.background)[:CHECKED_ROWS]]
+            real, targets = Log(rows, problem.score(rows.matrix)), None
+        found = self._estimate(real.rows.matrix, real.scores, targets)
+        noise = float(np.mean(found.miss**2))
+        disagreement = _ratio(found.disagreement, found.values)
+        figures = {"held_out_r2": committee.held_out_r2(self.members), "disagreement": disagreement}
+        if committee.logged:
+            terms = committee.terms
+            owners = problem.players.of_column[terms.columns]
+            confusion = Confusion.of(terms.design(learnt.rows.matrix), owners, found.values, noise)
+            if problem.has_background:
+                stray = extent.doubt_on(problem.background, problem.weights)
+        elif self.settings.spot_checks:
             figures["measured_error"] = self._spot_check()
-        return replace(
-            self,
-            diagnostics=figures,
-            typical_size=float(np.median(_norms(found.values))),
-        )
+        miss = (noise / found.values.shape[2]) ** 0.5
+        gauge = Gauge(disagreement, miss, confusion, extent, stray, problem.players.names)
+        return replace(self, gauge=gauge, diagnostics=figures)
 
     def _spot_check(self) -> float:
         """The error against KernelSHAP, on rows to explain or else on unlearnt background rows."""
@@ -231,36 +241,13 @@ class FittedMashap:
             some = _shuffled(problem, frame)[: self.settings.spot_checks]
             rows = background.schema.encode(frame.iloc[some])
             problem.score.schema = rows.schema  # they may hold new levels
-        batch = _batch(problem, rows, problem.score(rows.matrix))
-        budget = max(4_000, 30 * len(problem.players))
-        truth = KernelShap(budget=budget).fit(problem).explain(batch)
+        scores = problem.score(rows.matrix)
+        batch = Batch(rows, scores, scores.argmax(axis=1)[:, None], None, problem.score)
+        truth = KernelShap(budget=max(4_000, 30 * len(problem.players))).fit(problem).explain(batch)
+        error = _ratio(self._estimate(rows.matrix, scores).values - truth.values, truth.values)
         # The reference's own noise adds to the distance, in squares.
-        noise = 0.0 if truth.std_errors is None else _total(truth.std_errors)
-        squares = _total(self._estimate(batch).values - truth.values) ** 2 - noise**2
-        return _ratio(max(squares, 0) ** 0.5, _total(truth.values))
-
-    def _held_out_r2(self) -> float:
-        log = self.committee.log
-        some = _shuffled(self.problem, log.rows)[:FIDELITY_ROWS]
-        matrix, scores, folds = log.rows.matrix[some], log.scores[some], self.committee.folds[some]
-        guesses = np.empty_like(scores)
-        for fold, member in enumerate(self.members):
-            guesses[folds == fold] = member.predict(matrix[folds == fold])
-        return 1 - _ratio(_total(scores - guesses), _total(scores - scores.mean(0))) ** 2
-
-
-@dataclass(frozen=True, eq=False)
-class _Estimate:
-    values: Floats
-    base_values: Floats
-    disagreement: Floats  # (rows,): the norm of the members' standard deviation
-    miss: Floats  # (rows,): the size of the held-out residual
-
-
-def _batch(problem: Problem, rows: Table, scores: Floats) -> Batch:
-    columns: Ints = scores.argmax(axis=1)[:, None]
-    scorer = problem.score if isinstance(problem.source, Model) else None
-    return Batch(rows, scores, columns, None, scorer)
+        noise = 0.0 if truth.std_errors is None else _ratio(truth.std_errors, truth.values)
+        return max(error**2 - noise**2, 0) ** 0.5
 
 
 def _papers_forest(n_jobs: int) -> Any:
@@ -292,17 +279,5 @@ def _shuffled(problem: Problem, rows: Sized) -> Ints:
     return np.random.default_rng(problem.seed).permutation(len(rows))
 
 
-def _norms(array: Floats) -> Floats:
-    return np.linalg.norm(array.reshape(len(array), -1), axis=1)
-
-
-def _total(array: Floats) -> float:
-    return float(np.linalg.norm(array.ravel()))
-
-
-def _ratio(part: float, whole: float) -> float:
-    return part / whole if whole else 0.0
-
-
-def _largest(by_target: Floats) -> Floats:
-    return np.take_along_axis(by_target, np.abs(by_target).argmax(axis=1)[:, None], 1)[:, 0]
+def _ratio(part: Floats, whole: Floats) -> float:
+    return float(np.linalg.norm(part.ravel()) / (np.linalg.norm(whole.ravel()) or np.inf))

@@ -1,7 +1,7 @@
 """Tree models fitted to another model's scores, so that the tree kernels can explain them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -37,14 +37,7 @@ LIGHTGBM = {
     "force_col_wise": True,
     "verbosity": -1,
 }
-Style = Mapping[str, float]
-PLAIN: tuple[Style, ...] = ({"feature_fraction_bynode": 0.4},)
-# A log cannot tell correlated columns apart. Surrogates that choose among them in different ways
-# disagree where that matters; those of one style would agree on the same mistake.
-RIVALS: tuple[Style, ...] = (
-    {"feature_fraction": 0.4},
-    {"feature_fraction_bynode": 0.7, "extra_trees": True},
-)
+GREEDY: Mapping[str, float] = {"feature_fraction_bynode": 0.4}
 
 
 def mixed_rows(rows: Floats, fills: Floats, players: Players, count: int, seed: int) -> Floats:
@@ -62,14 +55,22 @@ class Trainer:
     template: Any = None
     seed: int = 0
     n_jobs: int = 1
-    styles: tuple[Style, ...] = PLAIN  # consecutive seeds take turns
+    style: Mapping[str, float] = field(default_factory=lambda: GREEDY)
 
     def fit(
-        self, rows: Table, scores: Floats, held_out: Bools, start: "Surrogate | None" = None
+        self,
+        rows: Table,
+        scores: Floats,
+        held_out: Bools,
+        start: "Surrogate | None" = None,
+        spread: Floats | None = None,
     ) -> "Surrogate":
-        """Fit one model an output. Rows that are `held_out` only tell LightGBM when to stop."""
+        """Fit one model an output. Rows that are `held_out` only tell LightGBM when to stop.
+
+        It stops when its gains are small beside `spread`, by default that of the scores.
+        """
         # Standardised, since the boosters hold targets in float32 and have absolute thresholds.
-        centre, spread = scores.mean(axis=0), scores.std(axis=0)
+        centre, spread = scores.mean(axis=0), scores.std(axis=0) if spread is None else spread
         scale = np.where(spread > 0, spread, 1.0)
         if start is not None:
             centre, scale = start.centre, start.scale
@@ -86,10 +87,9 @@ class Trainer:
 
         # On small tables LightGBM's threads only wait on each other, for long if cores are busy.
         threads = self.n_jobs if rows.matrix.size > THREADED_CELLS else 1
-        style = self.styles[self.seed % len(self.styles)]
-        params = {**LIGHTGBM, **style, "seed": self.seed % 2**31, "num_threads": threads}
+        params = {**LIGHTGBM, **self.style, "seed": self.seed % 2**31, "num_threads": threads}
         enough = min(1, FEWEST_TREE_COLUMNS / rows.matrix.shape[1])
-        params["feature_fraction"] = max(style.get("feature_fraction", 1), enough)
+        params["feature_fraction"] = max(self.style.get("feature_fraction", 1), enough)
         categories = np.flatnonzero(rows.schema.is_category).tolist()
         train = lightgbm.Dataset(
             rows.matrix[~held_out], target[~held_out], categorical_feature=categories, params=params
