@@ -50,12 +50,16 @@ def in_browser(browser, path, last_id):
 def measure(rows, columns, browser, path):
     model, X = case(rows, columns)
     wording = {name: (j // 2, "Your {feature} of {value} counts") for j, name in enumerate(X)}
+    formatted = {
+        name: (code, "Your {feature} of {value:,.2f}") for name, (code, _) in wording.items()
+    }
     options, size = {"adverse": True, "wording": wording}, {"rows": rows, "features": columns}
     explainer = wb.Explainer(model, n_jobs=1)
     e, one = explainer(X), explainer(X.iloc[0].to_dict())
     reasons = {
         "explaining, s": best_time(lambda: wb.explain(model, X, n_jobs=1)),
         "reasons, s": best_time(lambda: e.reasons(4, **options)),
+        "with a format, s": best_time(lambda: e.reasons(4, adverse=True, wording=formatted)),
         "one row as JSON, µs": 1e6 * best_time(lambda: one.to_records(4, **options), most=1000),
     }
     page = {"writing": best_time(lambda: e.report(path)), "MB": path.stat().st_size / 1e6}
@@ -71,7 +75,8 @@ def run():
         Result(
             "Reasons",
             "Four reasons a row, from a wording table whose sentences quote the row's value, with "
-            "features in families of two. The model is LightGBM with 100 trees of depth 6, on "
+            "features in families of two; then with the format `,.2f` for that value. "
+            "The model is LightGBM with 100 trees of depth 6, on "
             "normal columns, and is explained exactly. Each time is the best on one thread.",
             reasons,
         ),

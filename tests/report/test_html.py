@@ -198,3 +198,14 @@ def test_a_stream_gives_what_its_rows_give_in_memory(tmp_path):
             stream.report(tmp_path / "stream.html", **options)
             whole.report(tmp_path / "whole.html", **options)
             assert (tmp_path / "stream.html").read_bytes() == (tmp_path / "whole.html").read_bytes()
+
+
+def test_classes_notes_groups_and_the_files_name_stay_text(show):
+    e = explanation([[1]], pd.DataFrame({"a": [MARKUP], "b": [2]}), feature_names=[MARKUP])
+    record = replace(
+        e.record, classes=["good", MARKUP], groups={MARKUP: ["a", "b"]}, notes=[MARKUP]
+    )
+    e = replace(e, record=record, targets=np.array([MARKUP]))
+    page = settled(show(e, adverse=MARKUP, source=MARKUP))
+    assert MARKUP in page.title() and MARKUP in page.text_content(".key")
+    assert f"a = {MARKUP}, b = 2" in page.text_content(".detail")

@@ -240,6 +240,19 @@ def test_records_say_what_the_frame_says(worded):
     assert len(json.loads(json.dumps(three_classes().to_records()))[0]["values"]["a"]) == 3
 
 
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        (",", ["12,500", "1,234.57"]),
+        (",.1f", ["12,500.0", "1,234.6"]),
+        (".3", ["1.25e+04", "1.23e+03"]),
+    ],
+)
+def test_formats(spec, expected):
+    values, expected = pd.Series([12500.0, 1234.56789, np.nan]), [*expected, "missing"]
+    assert as_text(values, spec).to_pylist() == [cell_text(x, spec) for x in values] == expected
+
+
 @pytest.mark.parametrize("digits", [2, 6])
 @pytest.mark.parametrize("dtype", ["float64", "float32", "Float64"])
 def test_a_column_is_spelt_as_its_cells_are(digits, dtype):

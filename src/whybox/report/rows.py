@@ -32,13 +32,13 @@ def residuals(e: Explanation) -> Floats:
 
 def column_of(e: Explanation, name: str) -> pd.Series:
     """One column of the data, by its label as text."""
-    return e.data.iloc[:, list(map(str, e.data.columns)).index(name)]
+    return e.data[next(label for label in e.data.columns.tolist() if str(label) == name)]
 
 
 def cells_of(e: Explanation, name: str) -> Callable[[int], Any]:
     """Reads single rows of a column, without making a frame for it."""
     if (table := held_table(e)) is None:
-        return column_of(e, name).array.__getitem__
+        return column_of(e, name).tolist().__getitem__
     return partial(table.cell, place=table.schema.names.index(name))
 
 

@@ -22,16 +22,16 @@ POWERS = np.array([10**power for power in range(20)], float)
 
 
 def cell_text(value: Any, spec: str = "", digits: int = SHOWN_DIGITS) -> str:
-    """A value by a format `spec`, or else with its decimals cut to `digits` significant figures."""
+    """A value by a format `spec`. Decimals that it does not set are cut to `digits` figures."""
     if value is None or value is pd.NA or value != value:
         return MISSING
     if isinstance(value, float | np.floating):
         value = float(value)
-        if value.is_integer() and abs(value) < 1e15:
-            value = int(value)  # whether a column holds floats can depend on its other rows
-        elif not spec and 1e-4 <= abs(value) < 1e15:
-            scale = 10.0 ** max(digits - 1 - floor(log10(abs(value))), 0)
-            return repr(round(value * scale) / scale).removesuffix(".0")
+        if not _sets_decimals(spec) and (value == 0 or 1e-4 <= abs(value) < 1e15):
+            scale = 10.0 ** max(digits - 1 - floor(log10(abs(value) or 1)), 0)
+            value = round(value * scale) / scale
+            # Whether a column holds floats can depend on its other rows.
+            value = int(value) if value.is_integer() else value
         elif not spec:
             return f"{value:.{digits}g}"
     if not spec:
@@ -46,10 +46,13 @@ def cell_text(value: Any, spec: str = "", digits: int = SHOWN_DIGITS) -> str:
 
 def as_text(values: pd.Series, spec: str = "", digits: int = SHOWN_DIGITS) -> pa.Array:
     """`cell_text` of a whole column."""
-    if spec or values.dtype.kind != "f":
+    if values.dtype.kind != "f" or (spec and not _sets_decimals(spec)):
         codes, seen = pd.factorize(values, use_na_sentinel=False)
         return pa.array([cell_text(each, spec, digits) for each in seen], TEXT).take(codes)
     numbers = values.to_numpy(np.float64, na_value=np.nan)
+    if spec:
+        cell_text(0.5, spec)  # refuses a faulty format
+        return pa.array([format(x, spec) if x == x else MISSING for x in numbers.tolist()], TEXT)
     plain = (np.abs(numbers) >= 1e-4) & (np.abs(numbers) < 1e9)  # Arrow spells these as Python does
     usual = np.where(plain, numbers, 1)
     scales = POWERS[(digits - 1 - np.floor(np.log10(np.abs(usual)))).clip(0).astype(int)]
@@ -58,6 +61,10 @@ def as_text(values: pd.Series, spec: str = "", digits: int = SHOWN_DIGITS) -> pa
         return text
     others = as_text(pd.Series(numbers[~plain], dtype=object), digits=digits)
     return pc.replace_with_mask(text, ~plain, others)
+
+
+def _sets_decimals(spec: str) -> bool:
+    return "." in spec or spec.endswith(("f", "e", "%"))
 
 
 def joined(*parts: pa.Array | str) -> pa.Array:
