@@ -1,5 +1,6 @@
 """`whybox explain`."""
 
+import sys
 import time
 from inspect import getmodule
 from pathlib import Path
@@ -53,6 +54,7 @@ def explain(
     start = time.perf_counter()
     from whybox.cli import terminal
     from whybox.cli.summary import show_digest
+    from whybox.explaining.progress import reporting
     from whybox.files.cluster import connected
     from whybox.files.explain import Delivery, FileRun
     from whybox.files.resume import stamps
@@ -81,15 +83,16 @@ def explain(
         choices = {"method": settings, "output": output, "target": target, "seed": seed}
         with terminal.working("Setting up"):
             joined = groups_of(groups or ())
-            explainer = set_up(
+            explainer, first = set_up(
                 loaded, tables, joined, n_jobs=jobs, batch_size=batch_size, **choices
             )
         arguments = reasons.arguments(tables.features)
         delivery = Delivery(out, reasons.long, report, report_rows, reasons.adverse, arguments)
         code = getattr(getmodule(loaded), "__file__", None)
         versions = stamps([Path(path).absolute() for path in (model, code) if path])
-        with terminal.working("Explaining", len(tables.data)) as advance:
-            digest = FileRun(explainer, tables, delivery, client, advance).finish(
+        with reporting(sys.stderr.isatty(), len(tables.data), first.record) as advance:
+            run = FileRun(explainer, first, tables, delivery, client, advance or (lambda _: None))
+            digest = run.finish(
                 (VERSION, model, versions, predictions, weights, groups, inputs, choices)
             )
     show_digest(digest, time.perf_counter() - start)

@@ -1,5 +1,6 @@
 """Runs a command so that it always ends tidily: one line for an error, and no draft left."""
 
+import gc
 import os
 import signal
 import sys
@@ -22,7 +23,12 @@ STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(sign
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    # Searching the libraries' objects for garbage, as they load and again on exit, is a third of a
+    # short run.
+    gc.set_threshold(200_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -1,12 +1,12 @@
 """What the commands print. Results go to stdout; progress goes to stderr, and only a terminal."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import pandas as pd
-from rich import box, progress
+from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
@@ -63,21 +63,10 @@ def show_table(frame: pd.DataFrame) -> None:
     _print(table)
 
 
-@contextmanager
-def working(label: str, rows: int | None = None) -> Iterator[Callable[[int], None]]:
-    """Show a bar over `rows`, or a pulse without them, and give the function that advances it."""
+def working(label: str) -> AbstractContextManager[object]:
+    """Show that something is going on, if a person is watching."""
     console = Console(stderr=True)
-    counted = (progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
-    columns: tuple[str | progress.ProgressColumn, ...] = (
-        label,
-        progress.BarColumn(),
-        *(counted if rows else ()),
-    )
-    with progress.Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task(label, total=rows)
-        yield lambda done: bar.advance(task, done)
+    return console.status(label) if console.is_terminal else nullcontext()
 
 
 def _table(*columns: Column) -> Table:

@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from distributed import Client
 
 FIRST_ROWS, CHUNK_SECONDS = 64, 2
-PROBE_ROWS = 4
 Task = tuple[Any, ...]  # the position of its first row, then its rows unless a worker reads them
 
 
@@ -69,6 +68,7 @@ class Delivery:
 @dataclass(frozen=True)
 class FileRun:
     explainer: Explainer
+    first: Explanation  # of the first few rows
     tables: InputTables
     delivery: Delivery
     client: "Client | None"
@@ -77,8 +77,7 @@ class FileRun:
     def finish(self, choices: object) -> Digest:
         """`choices` stands for the model and the options, which a stopped run must share."""
         delivery, digest = self.delivery, self.delivery.digest()
-        first = next(self.explainer.stream(self.tables.data.chunks(PROBE_ROWS), self.tables.logged))
-        delivery.columns(delivery.shown(first))  # a wrong option is refused before the long work
+        delivery.columns(delivery.shown(self.first))  # a wrong option is refused before the work
         with ExitStack() as stack:
             kept = self._kept(stack, choices)
             folder = self._shared_folder(kept)
@@ -99,7 +98,7 @@ class FileRun:
                     kept.count(len(e))
                 deliver(e)
 
-            for e in kept.replayed(first) if kept else ():
+            for e in kept.replayed(self.first) if kept else ():
                 deliver(e)
             if start := digest.rows:
                 self.tables.notes.append(f"Went on from a stopped run, after row {start:,}.")

@@ -139,10 +139,12 @@ class Survey:
     def _add_text(self, filled: pa.Array, notation: Notation) -> None:
         if len(filled) == 0:
             return
-        kind, sentinels = parse.kind_of(filled, notation)
+        # Most cells of most files, which would otherwise take longer to survey than to explain.
+        is_plain = NUMBER in self.kinds and notation.decimal != "," and parse.casts(filled, NUMBER)
+        kind, sentinels = (NUMBER, 0) if is_plain else parse.kind_of(filled, notation)
         if self.is_id and kind == INTEGER and parse.count(filled, r"^-?\d+$") < len(filled):
             kind = TEXT
-        if is_number(kind) and parse.count(filled, r"\p{Sc}"):
+        if is_number(kind) and not is_plain and parse.count(filled, r"\p{Sc}"):
             signs = pc.replace_substring_regex(filled, r"\P{Sc}", "")
             self.currencies |= {*signs.unique().to_pylist()} - {""}
         self.has_missing |= sentinels > 0

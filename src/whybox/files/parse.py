@@ -66,7 +66,7 @@ def as_kind(cells: pa.Array, kind: pa.DataType, notation: Notation) -> pa.Array:
         return _dates(cells, kind, notation)
     if pa.types.is_integer(kind) and count(cells, "^0[xX]"):
         raise pa.ArrowInvalid("Arrow would read these codes as hexadecimal")
-    if kind == BOOLEAN or (notation.decimal != "," and _casts(cells[:20], kind)):
+    if kind == BOOLEAN or (notation.decimal != "," and casts(cells[:20], kind)):
         try:
             return without_sentinels(cells.cast(kind), notation)
         except pa.ArrowInvalid:
@@ -120,7 +120,7 @@ def first_failure(cells: pa.Array, read: Callable[[pa.Array], object]) -> int:
     return low
 
 
-def _casts(cells: pa.Array, kind: pa.DataType) -> bool:
+def casts(cells: pa.Array, kind: pa.DataType) -> bool:
     try:
         cells.cast(kind)
     except pa.ArrowInvalid:

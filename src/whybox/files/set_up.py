@@ -1,6 +1,5 @@
 """An explainer for a file, set up as one library call on the whole file would be."""
 
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -10,41 +9,53 @@ from whybox.explaining.explainer import Explainer
 from whybox.explaining.prepare import NoBackgroundError
 from whybox.files.names import find_column
 from whybox.files.read import InputTables
+from whybox.results.explanation import Explanation
+
+FIRST_ROWS = 4
 
 
-def set_up(model: Any, tables: InputTables, groups: Any, seed: int, **choices: Any) -> Explainer:
-    data, features = tables.data, tables.features
+def set_up(
+    model: Any, tables: InputTables, groups: Any, seed: int, **choices: Any
+) -> tuple[Explainer, Explanation]:
+    """With the explanation of the first few rows, which shows that it works."""
     if not isinstance(groups, str):
         groups = {
-            name: [find_column(features, member) or member for member in members]
+            name: [find_column(tables.features, member) or member for member in members]
             for name, members in groups.items()
         }
-    make = partial(
-        Explainer, model, groups=groups, categorical=tables.categorical, seed=seed, **choices
-    )
+    choices |= {"groups": groups, "categorical": tables.categorical, "progress": False}
     background, weights = tables.reference(seed)
-    if model is not None:
-        try:
-            return make().fit(next(data.chunks(1000))[features], None, background, weights)
-        except NoBackgroundError:
-            raise InputError(
-                "These values say how a row differs from a background, and none was given. Pass "
-                "--background FILE, such as the training data; naming DATA itself compares its "
-                "rows with each other."
-            ) from None
+    try:
+        if model is None:
+            explainer = Explainer(None, seed=seed, **choices)
+            explainer.fit(*_log(tables, background, weights, seed))
+        else:
+            explainer = Explainer(
+                model, background, background_weights=weights, seed=seed, **choices
+            )
+        return explainer, next(explainer.stream(tables.data.chunks(FIRST_ROWS), tables.logged))
+    except NoBackgroundError:
+        raise InputError(
+            "These values say how a row differs from a background, and none was given. Pass "
+            "--background FILE, such as the training data; naming DATA itself compares its "
+            "rows with each other."
+        ) from None
+
+
+def _log(
+    tables: InputTables, background: pd.DataFrame | None, weights: pd.Series | None, seed: int
+) -> tuple[Any, ...]:
+    """The arguments of `Explainer.fit`. A background that has predictions is itself the log."""
     if background is not None and set(tables.outcomes) <= set(background):
-        rows, logged = _split(background, tables)
-        return make(rows, predictions=logged, background_weights=weights)
-    frame = tables.held(data, seed)
-    rows, logged = _split(frame, tables)
+        log, background = background, None
+    else:
+        log = tables.held(tables.data, seed)
+        if background is None and tables.weights:
+            weights = log[tables.weights]
+    rows = log[tables.features]
     tables.notes.extend(_on_identifiers(rows))
-    if background is None and tables.weights:
-        weights = frame[tables.weights]
-    return make().fit(rows, logged, None if background is None else background[features], weights)
-
-
-def _split(frame: pd.DataFrame, tables: InputTables) -> tuple[pd.DataFrame, Any]:
-    return frame[tables.features], frame[tables.logged]
+    reference = None if background is None else background[tables.features]
+    return rows, log[tables.logged], reference, weights
 
 
 def _on_identifiers(rows: pd.DataFrame) -> list[str]:
