@@ -47,11 +47,11 @@ def test_random_ensembles_equal_enumeration(seed, interventional):
 
 @pytest.mark.parametrize(
     ("limit", "interventional"),
-    [("SHALLOW_SLOTS", False), ("MOST_SLOTS", True), ("MOST_KEYS", True), ("KEPT_KEYS", True)],
+    [("GROVE_NODES", False), ("MOST_SLOTS", True), ("MOST_KEYS", True), ("KEPT_KEYS", True)],
 )
 @pytest.mark.parametrize("seed", range(5))
 def test_the_algorithms_for_large_trees_equal_enumeration(monkeypatch, limit, interventional, seed):
-    monkeypatch.setattr(planning, limit, 0)
+    monkeypatch.setattr(planning, limit, int(not interventional))
     monkeypatch.setattr(planning, "GROVE_KEYS", 50)
     rng = np.random.default_rng(seed)
     trees = random_ensemble(rng, 9, [1, 2, 5, 14])

@@ -21,7 +21,7 @@ kernel = compiled(**_OPTIONS)  # called from Python
 
 def routine(function: Function) -> Function:
     """Called only from other compiled functions, and cached as part of them."""
-    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)  # type: ignore[call-overload]
+    return njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)  # type: ignore[call-overload]
 
 
 def _add_two(typing: Any, array: Any, at: Any, first: Any, second: Any) -> Any:

@@ -10,14 +10,15 @@ from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import InputError
 from whybox.core.threads import run_in_parts
 from whybox.trees.ensemble import Ensemble
-from whybox.trees.grove import Algorithm, Background, Grove, Sums
-from whybox.trees.keys import MOST_SLOTS, Census, most_keys
+from whybox.trees.grove import Algorithm, BackgroundPart, Grove, Sums
+from whybox.trees.keys import MOST_SLOTS, Census, find_twigs, most_keys
 from whybox.trees.layout import lay_out
 from whybox.trees.mixes import Mixes
-from whybox.trees.twigs import BackgroundTwigs, CoverTwigs
-from whybox.trees.walk import Walk
+from whybox.trees.twigs import Twigs
+from whybox.trees.vectors import aligned
+from whybox.trees.walk import Walk, padded
 
-SHALLOW_SLOTS = 10  # with more players on a path, too few rows share a key to beat the walk
+GROVE_NODES = 2**19
 BLOCK_ROWS = 30_000
 BLOCK_CELLS = 2**22
 # Of the background's keys, which take 16 bytes each: how many a grove aims at, how many can be
@@ -52,10 +53,8 @@ class TreeGame:
         nodes, roots = lay_out(ensemble, players)
         self._leaf_values = np.array(ensemble.value[nodes["source"]].T, float, order="C")
         self._leaf_values[:, nodes["player"] >= 0] = 0
-        # No output, nor any partial sum of one, is larger than this.
-        peaks = np.maximum.reduceat(np.abs(self._leaf_values).max(axis=0), roots)
-        self.scale = float(np.abs(ensemble.base).max() + peaks.sum())
         planner = _Planner(ensemble, nodes, roots)
+        self._padded = padded if background is None else int
         if background is None:
             self._plan = list(planner.path_dependent())
             means = np.add.reduceat(self._leaf_values * nodes["weight"], roots, axis=1)
@@ -68,7 +67,7 @@ class TreeGame:
                 raise InputError("The background has no rows. Give some, or give None.")
             self.base_values = np.average(ensemble.predict(background), axis=0, weights=weights)
             weights = np.ones(len(background)) if weights is None else np.array(weights, float)
-            whole = Background(np.array(background.T, float, order="C"), weights, weights.sum())
+            whole = BackgroundPart(np.array(background.T, float, order="C"), weights, weights.sum())
             self._plan = list(planner.interventional(whole))
 
     def values(self, matrix: Floats, columns: Ints, stop: Event | None = None) -> Floats:
@@ -124,24 +123,20 @@ class TreeGame:
         most_rows = min(BLOCK_ROWS, max(16, BLOCK_CELLS // max(n_terms, matrix.shape[1])))
 
         def solve_part(start: int, end: int) -> None:
-            for output in np.unique(columns[start:end]):
-                rows, targets = np.nonzero(columns[start:end] == output)
+            for output in np.bincount(columns[start:end].ravel()).nonzero()[0].tolist():
+                rows, targets = (columns[start:end] == output).nonzero()
                 for block in _even_blocks(len(rows), most_rows):
                     chosen = start + rows[block]
-                    totals = np.zeros((n_terms, len(chosen)))
-                    self._add(
-                        np.array(matrix[chosen].T, float, order="C"), output, pairs, totals, stop
-                    )
-                    keep(chosen, targets[block], totals)
+                    count = self._padded(len(chosen))
+                    cells, totals = aligned((matrix.shape[1], count)), aligned((n_terms, count))
+                    cells[:, : len(chosen)] = matrix[chosen].T
+                    for first, algorithm in self._plan:
+                        if 0 <= output - first < len(self._leaf_values):
+                            sums = Sums(cells, self._leaf_values[output - first], totals)
+                            algorithm.add(sums, pairs, stop)
+                    keep(chosen, targets[block], totals[:, : len(chosen)])
 
         run_in_parts(solve_part, len(matrix), self._n_jobs, least=64)
-
-    def _add(
-        self, columns: Floats, output: int, pairs: Ints | None, totals: Floats, stop: Event | None
-    ) -> None:
-        for first, algorithm in self._plan:
-            if 0 <= output - first < len(self._leaf_values):
-                algorithm.add(Sums(columns, self._leaf_values[output - first], totals), pairs, stop)
 
 
 class _Planner:
@@ -151,51 +146,49 @@ class _Planner:
     """
 
     def __init__(self, ensemble: Ensemble, nodes: np.ndarray, roots: Ints) -> None:
-        self.nodes, self.roots, self.first_output = nodes, roots, ensemble.first_output
-        self.categories = np.array(ensemble.categories, np.int32)
-        self.depth = np.maximum.reduceat(nodes["level"], roots)
+        self.whole, self.first_output = Grove.of(ensemble, nodes, roots), ensemble.first_output
         self.slots = np.maximum.reduceat(nodes["slots"], roots)
 
     def path_dependent(self) -> Iterator[tuple[int, Algorithm]]:
-        for first, trees in self._groups((self.slots + 1) // 2):
-            grove = self._grove(trees)
-            yield first, CoverTwigs(grove) if grove.slots <= SHALLOW_SLOTS else Walk(grove)
+        for first, trees, grove in self._groves(self.whole.roots // GROVE_NODES):
+            yield first, Walk(grove, self.slots[trees])
 
-    def interventional(self, background: Background) -> Iterator[tuple[int, Algorithm]]:
-        rows, room = len(background.weights), KEPT_KEYS
-        filled = np.cumsum(most_keys(self.nodes, self.roots, rows)) // GROVE_KEYS
-        for first, trees in self._groups(np.where(self.slots > MOST_SLOTS, -1, filled)):
-            grove = self._grove(trees)
+    def interventional(self, background: BackgroundPart) -> Iterator[tuple[int, Algorithm]]:
+        nodes, roots, room = self.whole.nodes, self.whole.roots, KEPT_KEYS
+        twigs = find_twigs(nodes)
+        owner = np.searchsorted(roots, twigs, "right") - 1
+        keys = most_keys(nodes, twigs, len(background.weights))
+        filled = keys.cumsum()[np.searchsorted(twigs, roots)] // GROVE_KEYS
+        for first, trees, grove in self._groves(np.where(self.slots > MOST_SLOTS, -1, filled)):
             if grove.slots > MOST_SLOTS:
                 yield first, Mixes(grove, background)
                 continue
-            for part in _countable_parts(grove, background):
-                census = Census.of(grove, part) if room > 0 else None
+            own = twigs[np.isin(owner, trees)]
+            for part in _countable_parts(nodes, own, background):
+                census = Census.of(grove, own, part) if room > 0 else None
                 room -= len(census.keys) if census else 0
-                yield first, BackgroundTwigs(grove, part, census)
+                yield first, Twigs(grove, own, part, census, KEPT_KEYS * len(own) // len(twigs))
 
-    def _groups(self, kinds: Ints) -> Iterator[tuple[int, Ints]]:
+    def _groves(self, kinds: Ints) -> Iterator[tuple[int, Ints, Grove]]:
         """The trees of each first output and kind, but for those with no split."""
         groups: dict[tuple[int, int], list[int]] = {}
         for tree, group in enumerate(zip(self.first_output.tolist(), kinds.tolist(), strict=True)):
             if self.slots[tree]:
                 groups.setdefault(group, []).append(tree)
-        return ((first, np.array(trees)) for (first, _), trees in groups.items())
-
-    def _grove(self, trees: Ints) -> Grove:
-        depth, slots = int(self.depth[trees].max()), int(self.slots[trees].max())
-        return Grove(self.nodes, self.categories, self.roots[trees], depth, slots)
+        for (first, _), trees in groups.items():
+            roots, slots = self.whole.roots[trees], int(self.slots[trees].max())
+            yield first, np.array(trees), self.whole._replace(roots=roots, slots=slots)
 
 
-def _countable_parts(grove: Grove, background: Background) -> Iterator[Background]:
+def _countable_parts(nodes: np.ndarray, twigs: Ints, whole: BackgroundPart) -> Iterator[BackgroundPart]:
     """The background, in as many parts as it takes for a huge tree's keys to fit in memory."""
-    rows = len(background.weights)
-    if rows == 1 or most_keys(grove.nodes, grove.roots, rows).sum() <= MOST_KEYS:
-        yield background
+    rows = len(whole.weights)
+    if rows == 1 or most_keys(nodes, twigs, rows).sum() <= MOST_KEYS:
+        yield whole
         return
     for half in _even_blocks(rows, rows - 1):
-        columns, weights = background.columns[:, half].copy(), background.weights[half]
-        yield from _countable_parts(grove, Background(columns, weights, background.whole))
+        part = whole._replace(columns=whole.columns[:, half].copy(), weights=whole.weights[half])
+        yield from _countable_parts(nodes, twigs, part)
 
 
 def _even_blocks(size: int, most: int) -> list[slice]:

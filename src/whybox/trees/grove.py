@@ -3,7 +3,10 @@
 from threading import Event
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from whybox.core.arrays import Floats, Ints
+from whybox.trees.flat import FlatTrees
 from whybox.trees.layout import Nodes
 
 
@@ -16,8 +19,13 @@ class Grove(NamedTuple):
     depth: int
     slots: int  # the most distinct players on a path
 
+    @classmethod
+    def of(cls, trees: FlatTrees, nodes: Nodes, roots: Ints) -> "Grove":
+        depth, slots = (int(nodes[field].max(initial=0)) for field in ("level", "slots"))
+        return cls(nodes, np.array(trees.categories, np.int32), roots, depth, slots)
 
-class Background(NamedTuple):
+
+class BackgroundPart(NamedTuple):
     """All of a background, or a part."""
 
     columns: Floats  # (features, rows)

@@ -11,12 +11,13 @@ import numpy as np
 
 from whybox.core.arrays import Floats, Ints
 from whybox.trees.compiled import kernel, routine
-from whybox.trees.grove import Background, Grove
+from whybox.trees.grove import BackgroundPart, Grove
 from whybox.trees.layout import Nodes
 from whybox.trees.routing import mark_left
 
 TWIG_BITS = 11  # larger twigs mean fewer sums for each row, but more keys to solve
 MOST_SLOTS = 62  # a key is an int64
+STEP = 2**24  # rows × twigs in one call: Ctrl-C waits for it
 
 
 class Keys(NamedTuple):
@@ -37,59 +38,50 @@ class Keys(NamedTuple):
 class Census(NamedTuple):
     """The background's distinct keys in each twig of a grove, and the weight of each."""
 
+    twigs: Ints
     starts: Ints  # (twigs + 1,)
     keys: Ints
     counts: Floats
 
     @classmethod
-    def of(cls, grove: Grove, background: Background) -> "Census":
+    def of(cls, grove: Grove, twigs: Ints, background: BackgroundPart) -> "Census":
         rows = len(background.weights)
-        most = most_keys(grove.nodes, grove.roots, rows).sum()
-        room = cls(np.zeros(most + 1, np.int64), np.empty(most, np.int64), np.zeros(most))
-        twigs = _count(grove, background, Keys.of(grove, rows), room)
-        used = room.starts[twigs]
-        return cls(
-            room.starts[: twigs + 1].copy(), room.keys[:used].copy(), room.counts[:used].copy()
+        most, starts = most_keys(grove.nodes, twigs, rows).sum(), np.zeros(len(twigs) + 1, np.int64)
+        room, keys = (
+            cls(twigs, starts, np.empty(most, np.int64), np.zeros(most)),
+            Keys.of(grove, rows),
         )
+        for first in range(0, len(twigs), step := 1 + STEP // rows):
+            _count(grove, background, keys, room, first, min(first + step, len(twigs)))
+        return cls(twigs, starts, room.keys[: starts[-1]].copy(), room.counts[: starts[-1]].copy())
+
+
+def find_twigs(nodes: Nodes) -> Ints:
+    """The largest subtrees that have one split, or few enough bits in their keys."""
+    at = np.arange(len(nodes))
+    is_small = (nodes["end"] - at <= 3) | (_key_bits(nodes, at) <= TWIG_BITS)
+    return np.flatnonzero(is_small & ((nodes["level"] == 0) | ~is_small[nodes["parent"]]))
+
+
+def most_keys(nodes: Nodes, twigs: Ints, rows: int) -> Ints:
+    """For each twig, a bound on the distinct keys of so many rows."""
+    return (1 << _key_bits(nodes, twigs).clip(max=32)).clip(max=rows)
+
+
+def _key_bits(nodes: Nodes, at: Ints) -> Ints:
+    return nodes["slots"][at] + (nodes["end"][at] - at) // 2
 
 
 @routine
-def key_bits(node: Any, at: int) -> int:
-    return node.slots + (node.end - at) // 2
-
-
-@routine
-def is_small(node: Any, at: int) -> bool:
-    """Whether the node is a twig, or inside one."""
-    return node.end - at <= 3 or key_bits(node, at) <= TWIG_BITS
-
-
-def most_keys(nodes: Nodes, roots: Ints, rows: int) -> Ints:
-    """For each tree, a bound on the distinct keys that so many rows can have in its twigs."""
-    most = np.empty(len(roots), np.int64)
-    _bound_keys(nodes, roots, rows, most)
-    return most
-
-
-@kernel
-def _bound_keys(nodes: Nodes, roots: Ints, rows: int, most: Ints) -> None:
-    for tree in range(len(roots)):
-        at, most[tree] = roots[tree], 0
-        while at < nodes[roots[tree]].end:
-            while not is_small(nodes[at], at):
-                at += 1
-            most[tree] += min(rows, 1 << min(key_bits(nodes[at], at), 32))
-            at = nodes[at].end
-
-
-@routine
-def next_twig(grove: Grove, at: int, columns: Floats, stack: Ints) -> int:
-    """Go left from a root or a right child to a twig, and leave its keys at `stack[lefts]`."""
-    nodes, rows = grove.nodes, columns.shape[1]
-    if nodes[at].level == 0:
+def find_keys(grove: Grove, twig: int, columns: Floats, stack: Ints) -> None:
+    """Leave a twig's keys at `stack[lefts]`. Each twig of a tree must come in its turn."""
+    nodes, rows, first = grove.nodes, columns.shape[1], twig
+    while nodes[first].parent == first - 1:
+        first -= 1
+    if nodes[first].level == 0:
         for row in range(rows):
             stack[0, row] = 0
-    while not is_small(nodes[at], at):
+    for at in range(first, twig):
         split = nodes[at]
         right, left, bit = stack[split.lefts], stack[split.lefts + 1], 1 << split.slot
         for row in range(rows):
@@ -97,20 +89,18 @@ def next_twig(grove: Grove, at: int, columns: Floats, stack: Ints) -> int:
         mark_left(split, grove.categories, columns[split.feature], left, bit)
         for row in range(rows):
             left[row], right[row] = right[row] | left[row] ^ bit, right[row] | left[row]
-        at += 1
-    twig = nodes[at]
-    for inner in range(at, twig.end):
+    top = nodes[twig]
+    for inner in range(twig, top.end):
         split = nodes[inner]
         if split.player >= 0:
-            bit = 1 << (twig.slots + split.rank - twig.rank)
-            mark_left(split, grove.categories, columns[split.feature], stack[twig.lefts], bit)
-    return at
+            bit = 1 << (top.slots + split.rank - top.rank)
+            mark_left(split, grove.categories, columns[split.feature], stack[top.lefts], bit)
 
 
 @routine
 def find_distinct(twig: Any, at: int, keys: Keys) -> int:
     """Fill in `ids` and `distinct` for a twig, and return the count of distinct keys."""
-    of_row, bits = keys.stack[twig.lefts], key_bits(twig, at)
+    of_row, bits = keys.stack[twig.lefts], twig.slots + (twig.end - at) // 2
     if len(of_row) >> bits >= 8:  # cheaper to take every key than to see which occur
         for key in range(1 << bits):
             keys.distinct[key] = key
@@ -151,22 +141,19 @@ def find_missed(nodes: Nodes, twig: int, leaf: int, keys: Ints, missed: Ints) ->
 
 
 @kernel
-def _count(grove: Grove, background: Background, keys: Keys, census: Census) -> int:
-    twigs = 0
-    for root in grove.roots:
-        at = np.int64(root)
-        while at < grove.nodes[root].end:
-            at = next_twig(grove, at, background.columns, keys.stack)
-            start, count = census.starts[twigs], find_distinct(grove.nodes[at], at, keys)
-            counts = census.counts[start:]
-            for row in range(len(keys.ids)):
-                counts[keys.ids[row]] += background.weights[row]
-            kept = 0
-            for place in range(count):
-                rows, counts[place] = counts[place], 0
-                census.keys[start + kept], counts[kept] = keys.distinct[place], rows
-                kept += rows > 0
-            twigs += 1
-            census.starts[twigs] = start + kept
-            at = grove.nodes[at].end
-    return twigs
+def _count(
+    grove: Grove, background: BackgroundPart, keys: Keys, census: Census, first: int, last: int
+) -> None:
+    for index in range(first, last):
+        twig = census.twigs[index]
+        find_keys(grove, twig, background.columns, keys.stack)
+        start, count = census.starts[index], find_distinct(grove.nodes[twig], twig, keys)
+        counts = census.counts[start:]
+        for row in range(len(keys.ids)):
+            counts[keys.ids[row]] += background.weights[row]
+        kept = 0
+        for place in range(count):
+            rows, counts[place] = counts[place], 0
+            census.keys[start + kept], counts[kept] = keys.distinct[place], rows
+            kept += rows > 0
+        census.starts[index + 1] = start + kept

@@ -1,6 +1,6 @@
-"""The game of one leaf of value 1, solved for each pattern of slots that rows miss.
+"""The interventional game of one leaf of value 1, solved for each pattern of slots that rows miss.
 
-Each solver fills `terms`, (terms, patterns): first the value of each of the leaf's d slots, then,
+The solver fills `terms`, (terms, patterns): first the value of each of the leaf's d slots, then,
 if pairs are wanted, the interaction of slots j < i at d + i (i − 1) / 2 + j.
 """
 
@@ -10,22 +10,11 @@ import numpy as np
 
 from whybox.core.arrays import Floats, Ints
 from whybox.trees.compiled import routine
-from whybox.trees.weights import EXACT_SLOTS, quadrature, scaled_weights, sway
-
-
-class Covers(NamedTuple):
-    """Work space for the path-dependent game."""
-
-    rule: Floats  # (2, points)
-    product: Floats  # (patterns,)
-
-    @classmethod
-    def of(cls, slots: int, patterns: int) -> "Covers":
-        return cls(quadrature(slots), np.empty(patterns))
+from whybox.trees.weights import EXACT_SLOTS, scaled_weights
 
 
 class Others(NamedTuple):
-    """Work space for the interventional game."""
+    """Work space."""
 
     weights: Floats
     missed: Ints  # (background rows,): the background's patterns at this leaf
@@ -37,32 +26,6 @@ class Others(NamedTuple):
         missed, agreeing = np.empty((2, background), np.int64)
         tables = np.empty((5, (1 << min(slots, EXACT_SLOTS)) + 24))  # rows apart in the cache
         return cls(scaled_weights(slots), missed, agreeing, tables)
-
-
-@routine
-def solve_by_covers(reach: Floats, missed: Ints, work: Covers, pairs: Any, terms: Floats) -> None:
-    """Integrate the chance of the leaf times the sway of one slot, or of two."""
-    slots, product = len(reach), work.product
-    for point in range(work.rule.shape[1]):
-        t = work.rule[0, point]
-        for index in range(len(missed)):
-            product[index] = work.rule[1, point]
-        for slot in range(slots):
-            bit, away = 1 << slot, reach[slot] * (1 - t)
-            for index in range(len(missed)):
-                product[index] *= away if missed[index] & bit else away + t
-        pair = slots
-        for slot in range(slots):
-            bit, term, (met, lost) = 1 << slot, terms[slot], sway(reach[slot], t)
-            for index in range(len(missed)):
-                term[index] += product[index] * (lost if missed[index] & bit else met)
-            if pairs is not None:
-                for other in range(slot):
-                    other_bit, other_met, term = 1 << other, sway(reach[other], t)[0], terms[pair]
-                    for index in range(len(missed)):
-                        both = product[index] * (lost if missed[index] & bit else met)
-                        term[index] += both * (lost if missed[index] & other_bit else other_met)
-                    pair += 1
 
 
 @routine
@@ -94,10 +57,10 @@ def _by_matching(
         for other in range(len(counts)):
             work.agreeing[np.uint32(found)] = other
             found += lacks & work.missed[other] == 0
-        a, loss = _count_bits(lacks), 0.0
+        a, loss = count_bits(lacks), 0.0
         for other in work.agreeing[:found]:
             needs = work.missed[other]
-            b = _count_bits(needs)
+            b = count_bits(needs)
             loss += counts[other] * weights[b, a - 1]
             _add_to_bits(terms, 0, needs, index, counts[other] * weights[b - 1, a])
             if pairs is not None:
@@ -111,10 +74,10 @@ def _add_pairs(
     terms: Floats, index: int, sets: tuple[int, int], count: float, weights: Floats
 ) -> None:
     lacks, needs = sets
-    a, b = _count_bits(lacks), _count_bits(needs)
+    a, b = count_bits(lacks), count_bits(needs)
     mixed, rest = -count * weights[b - 1, a - 1], lacks | needs
     while rest:
-        slot = _lowest_bit(rest)
+        slot = lowest_bit(rest)
         first, lower, is_needed = slot * (slot - 1) // 2, (1 << slot) - 1, needs >> slot & 1
         with_needed = count * weights[b - 2, a] if is_needed else mixed
         with_lacked = mixed if is_needed else count * weights[b, a - 2]
@@ -126,7 +89,7 @@ def _add_pairs(
 @routine
 def _add_to_bits(terms: Floats, first: int, bits: int, index: int, amount: float) -> None:
     while bits:
-        terms[np.uint32(first + _lowest_bit(bits)), np.uint32(index)] += amount
+        terms[np.uint32(first + lowest_bit(bits)), np.uint32(index)] += amount
         bits &= bits - 1
 
 
@@ -184,7 +147,7 @@ def _weigh(slots: int, order: int, work: Others) -> None:
                 by_size[size] += ways * work.weights[size - order + outside, slots - size - outside]
         table = work.tables[2 + removed]
         for subset in range(1 << slots):
-            table[subset] = worth[subset] * by_size[np.uint32(_count_bits(subset))]
+            table[subset] = worth[subset] * by_size[np.uint32(count_bits(subset))]
         _sum_subsets(table, slots)
 
 
@@ -205,12 +168,12 @@ def _sum_subsets(table: Floats, slots: int) -> None:
 
 
 @routine
-def _lowest_bit(bits: int) -> int:
-    return _count_bits(~bits & (bits - 1))
+def lowest_bit(bits: int) -> int:
+    return count_bits(~bits & (bits - 1))
 
 
 @routine
-def _count_bits(bits: int) -> int:
+def count_bits(bits: int) -> int:
     """LLVM turns this loop into one instruction."""
     count = 0
     while bits:

@@ -6,18 +6,21 @@ is rows × background, but hardly any two rows would share a key in such a tree.
 """
 
 from dataclasses import dataclass
+from itertools import product
 from threading import Event
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from whybox.core.arrays import Floats, Ints
+from whybox.core.threads import check_stop
 from whybox.trees.compiled import kernel, routine
-from whybox.trees.grove import Background, Grove, Sums
+from whybox.trees.grove import BackgroundPart, Grove, Sums
 from whybox.trees.routing import goes_left
 from whybox.trees.weights import SCALE, scaled_weights
 
 OPEN, ROW, BACKGROUND = 0, 1, -1
+STEP = 2**12  # pairs of rows in one call: Ctrl-C waits for them
 
 
 class Mix(NamedTuple):
@@ -32,29 +35,33 @@ class Mix(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Mixes:
     grove: Grove
-    background: Background
+    background: BackgroundPart
 
     def add(self, sums: Sums, pairs: Ints | None, stop: Event | None) -> None:
         settled, waiting = np.empty((2, self.grove.slots), np.int64)
         weights = scaled_weights(self.grove.slots) / (SCALE * self.background.whole)
         mix = Mix(weights, np.full(len(sums.totals), OPEN), settled, waiting)
-        _add_mixes(self.grove, sums, pairs, self.background, mix)
+        rows, step = sums.totals.shape[1], 1 + STEP // len(self.background.weights)
+        for root, start in product(self.grove.roots.tolist(), range(0, rows, step)):
+            check_stop(stop)
+            part = root, start, min(start + step, rows)
+            _add_mixes(self.grove, part, sums, pairs, self.background, mix)
 
 
 @kernel
 def _add_mixes(
-    grove: Grove, sums: Sums, pairs: Ints | None, background: Background, mix: Mix
+    grove: Grove, part: Any, sums: Sums, pairs: Ints | None, background: BackgroundPart, mix: Mix
 ) -> None:
-    for root in grove.roots:
-        for row in range(sums.columns.shape[1]):
-            for other in range(len(background.weights)):
-                both = sums.columns[:, row], background.columns[:, other]
-                at, count = np.int64(root), np.int64(0)
-                while at >= 0:
-                    leaf, count = _descend(grove, at, both, mix, count)
-                    value = sums.leaf_values[leaf] * background.weights[other]
-                    _credit(mix, count, value, pairs, sums.totals[:, row])
-                    at, count = _back_up(mix, count)
+    root, start, stop = part
+    for row in range(start, stop):
+        for other in range(len(background.weights)):
+            both = sums.columns[:, row], background.columns[:, other]
+            at, count = root, np.int64(0)
+            while at >= 0:
+                leaf, count = _descend(grove, at, both, mix, count)
+                value = sums.leaf_values[leaf] * background.weights[other]
+                _credit(mix, count, value, pairs, sums.totals[:, row])
+                at, count = _back_up(mix, count)
 
 
 @routine

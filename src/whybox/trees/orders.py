@@ -24,7 +24,7 @@ ORDERS = 2 * PAIRS
 START, STOP, CUT, NEAR, FAR, LEVEL = (ORDERS * place for place in (0, 1, 2, 3, 5, 7))
 
 
-class Visits(NamedTuple):
+class Orders(NamedTuple):
     """Each is one explained row with `PAIRS` background rows. Order k + PAIRS reverses order k."""
 
     rows: Ints  # (visits,)
@@ -80,7 +80,7 @@ def add_gains(
     grove: Grove,
     leaves: tuple[Ints, Floats],
     both: tuple[Floats, Floats],
-    visits: Visits,
+    visits: Orders,
     stretch: Stretch,
     gains: Floats,
 ) -> None:
@@ -99,7 +99,7 @@ def _add_gains(
     grove: Grove,
     leaves: tuple[Ints, Floats],
     both: tuple[Floats, Floats],
-    visits: Visits,
+    visits: Orders,
     stretch: Stretch,
     work: Work,
     gains: Floats,
@@ -155,7 +155,7 @@ def _enter(grove: Grove, at: int, mixes: tuple, work: Work) -> bool:
         start, stop = load(levels, above + START + order), load(levels, above + STOP + order)
         cut = load(levels, above + CUT + order)
         if is_near:
-            start = where(cut > start, cut, start)
+            start = where(start < cut, cut, start)
         else:
             stop = where(cut < stop, cut, stop)
         others = load(work.columns, split.feature * ORDERS + order)

@@ -7,11 +7,13 @@ import numpy as np
 from whybox.core.arrays import Floats, Ints
 from whybox.trees.compiled import kernel, routine
 from whybox.trees.flat import FlatTrees
-from whybox.trees.layout import Nodes, lay_out
-from whybox.trees.vectors import bits
+from whybox.trees.grove import Grove
+from whybox.trees.layout import lay_out
+from whybox.trees.vectors import aligned, bits, load_as, store, where
 
 BLOCK = 64  # rows
-Splits = tuple[Nodes, Ints, Ints]  # the nodes, their categories, and each node's two steps
+WIDTH = (0,) * BLOCK
+STEP = 2**21  # rows × trees in one call: Ctrl-C waits for it
 
 
 @routine
@@ -29,7 +31,7 @@ def goes_left(split: Any, categories: Ints, x: float) -> bool:
 @routine
 def left_lanes(split: Any, categories: Ints, x: Any) -> int:
     """For a vector of values: a bit for each that goes left."""
-    left = bits(x <= split.threshold) | (~bits(x == x) if split.missing_left else 0)
+    left = bits(x <= split.threshold) | (bits(x != x) if split.missing_left else 0)
     for at in range(split.first_category, split.end_category):
         left |= bits(x == categories[at])
     return left
@@ -72,52 +74,56 @@ class Router:
 
     def __init__(self, trees: FlatTrees) -> None:
         nodes, roots = lay_out(trees, np.arange(trees.n_features))
-        at = np.arange(len(nodes))
-        # Right, then left. A leaf leads to itself.
-        steps = np.where(nodes["player"] < 0, at, [np.roll(nodes["end"], -1), at + 1])
-        categories = np.array(trees.categories, np.int32)
-        self.splits = nodes, categories, np.array(steps.T, np.uint32, order="C")
+        self.grove = Grove.of(trees, nodes, roots)
         value = np.array(trees.value[nodes["source"]], float, order="C")
-        self.leaves = roots, np.array(trees.first_output, np.int32), value
+        self.leaves = np.array(trees.first_output, np.int32), value
         self.base = np.array(trees.base, float)
 
     def predict(self, matrix: Floats) -> Floats:
-        scores, position = np.tile(self.base, (len(matrix), 1)), np.empty(BLOCK, np.uint32)
-        matrix = np.require(matrix, float, ["C", "A", "W"])  # any other kind would compile anew
-        _add_leaves(self.splits, self.leaves, matrix, position, scores)
+        scores = self.base[None].repeat(len(matrix), axis=0)
+        matrix = np.require(matrix, float, ["C", "W"])  # any other kind would compile anew
+        columns, position = aligned((matrix.shape[1], BLOCK), make=np.empty), np.empty(BLOCK, "u4")
+        work = columns, position, np.empty(self.grove.depth + 1, np.int64)
+        step = BLOCK * (1 + STEP // (BLOCK * len(self.grove.roots) + 1))
+        for at in range(0, len(matrix), step):
+            _predict(self.grove, self.leaves, matrix[at : at + step], work, scores[at : at + step])
         return scores
 
 
 @kernel
-def _add_leaves(
-    splits: Splits,
-    leaves: tuple[Ints, Ints, Floats],
+def _predict(
+    grove: Grove,
+    leaves: tuple[Ints, Floats],
     matrix: Floats,
-    position: Ints,
+    work: tuple[Floats, Ints, Ints],
     scores: Floats,
 ) -> None:
-    roots, first_output, value = leaves
+    """A block of rows goes down each tree together, as the bits of a whole number."""
+    (first_output, value), (columns, position, reaching) = leaves, work
     for start in range(0, len(matrix), BLOCK):
-        rows = matrix[start : start + BLOCK]
-        for tree in range(len(roots)):
-            _find_leaves(splits, roots[tree], rows, position)
+        rows = min(BLOCK, len(matrix) - start)
+        for row in range(rows):
+            for feature in range(len(columns)):
+                columns[feature, row] = matrix[np.uint32(start + row), feature]
+        for tree in range(len(grove.roots)):
+            at, reaching[0] = np.uint32(grove.roots[tree]), ~(-2 << rows - 1)
+            end = grove.nodes[at].end
+            while at < end:
+                node = grove.nodes[at]
+                lefts = np.uint32(node.lefts)
+                here = reaching[lefts]
+                # Among many rows, a small subtree is quicker to walk than to foresee as empty.
+                if (node.end - at >= rows) & (here == 0):
+                    at = np.uint32(node.end)
+                    continue
+                if node.player < 0:
+                    store(position, 0, where(here, at, load_as(position, 0, WIDTH)))
+                else:
+                    x = load_as(columns, node.feature * BLOCK, WIDTH)
+                    left = left_lanes(node, grove.categories, x)
+                    reaching[lefts], reaching[np.uint32(lefts + 1)] = here & ~left, here & left
+                at = np.uint32(at + 1)
             for output in range(value.shape[1]):
                 total = scores[start:, first_output[tree] + output]
-                for row in range(len(rows)):
+                for row in range(rows):
                     total[row] += value[position[row], output]
-
-
-@routine
-def _find_leaves(splits: Splits, root: int, rows: Floats, position: Ints) -> None:
-    """All rows step down together and by look-up, so that no branch is mispredicted."""
-    nodes, categories, steps = splits
-    for row in range(len(rows)):
-        position[row] = root
-    is_moving = nodes[root].player >= 0
-    while is_moving:
-        is_moving = False
-        for row in range(len(rows)):
-            at = position[row]
-            left = goes_left(nodes[at], categories, rows[row, np.uint32(nodes[at].feature)])
-            position[row] = at = steps[at, np.uint32(left)]
-            is_moving |= nodes[at].player >= 0

@@ -1,21 +1,27 @@
-"""Either game, solved once for each distinct key in each twig and then handed out to the rows."""
+"""The interventional game, solved once for each distinct key in each twig, then handed out."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from threading import Event
 from typing import NamedTuple
 
 import numpy as np
 
 from whybox.core.arrays import Floats, Ints
+from whybox.core.threads import check_stop
 from whybox.trees.compiled import add_two, kernel, routine
-from whybox.trees.grove import Background, Grove, Sums
-from whybox.trees.keys import TWIG_BITS, Census, Keys, find_distinct, find_missed, next_twig
+from whybox.trees.grove import BackgroundPart, Grove, Sums
+from whybox.trees.keys import TWIG_BITS, Census, Keys, find_distinct, find_keys, find_missed
 from whybox.trees.layout import Nodes
-from whybox.trees.leaves import Covers, Others, solve_by_counts, solve_by_covers
+from whybox.trees.leaves import Others, solve_by_counts
+from whybox.trees.patterns import Patterns
 from whybox.trees.weights import SCALE
 
+FEW_ROWS = 32  # they share too few keys, and so are taken one at a time
+STEP = 2**27  # sums in one call: Ctrl-C waits for them
 
-class Table(NamedTuple):
+
+class Answers(NamedTuple):
     """What one twig adds to each term for each key, and the work space of its present leaf."""
 
     values: Floats  # (the twig's terms, keys)
@@ -23,46 +29,42 @@ class Table(NamedTuple):
     leaf_values: Floats  # (the leaf's terms, keys)
     leaf_terms: Ints  # (the leaf's terms,): their places in the totals
     places: Ints  # (all terms,): their places in `values`, or -1
-    reach: Floats  # (slots,)
     missed: Ints  # (keys,)
 
     @classmethod
-    def of(cls, grove: Grove, sums: Sums, has_pairs: bool) -> "Table":
+    def of(cls, grove: Grove, sums: Sums, has_pairs: bool) -> "Answers":
         players = max(grove.slots, TWIG_BITS)
         size = players * (players + 1) // 2 if has_pairs else players
         n_terms, rows = sums.totals.shape
         values, leaf_values = np.empty((2, size, min(rows, 2 << players) + 8))
         terms, leaf_terms = np.empty((2, size), np.int64)
         places, missed = np.full(n_terms, -1), np.empty(rows, np.int64)
-        return cls(values, terms, leaf_values, leaf_terms, places, np.empty(players), missed)
+        return cls(values, terms, leaf_values, leaf_terms, places, missed)
 
 
 @dataclass(frozen=True, eq=False)
-class CoverTwigs:
-    """The path-dependent game of shallow trees."""
-
+class Twigs:
     grove: Grove
-
-    def add(self, sums: Sums, pairs: Ints | None, stop: Event | None) -> None:
-        grove, rows = self.grove, sums.totals.shape[1]
-        work = Keys.of(grove, rows), Table.of(grove, sums, pairs is not None)
-        _add_twigs(grove, sums, pairs, work, Covers.of(grove.slots, rows), None)
-
-
-@dataclass(frozen=True, eq=False)
-class BackgroundTwigs:
-    """The interventional game."""
-
-    grove: Grove
-    background: Background
+    twigs: Ints
+    background: BackgroundPart
     kept: Census | None  # if None, it is too large to keep, and is taken again for each block
+    room: int  # for the patterns that serve few rows
 
     def add(self, sums: Sums, pairs: Ints | None, stop: Event | None) -> None:
-        grove, rows = self.grove, sums.totals.shape[1]
-        census = self.kept or Census.of(grove, self.background)
-        work = Keys.of(grove, rows), Table.of(grove, sums, pairs is not None)
+        grove, rows, whole = self.grove, sums.totals.shape[1], self.background.whole
+        if rows <= FEW_ROWS and pairs is None and self._patterns:
+            self._patterns.add(grove, sums, SCALE * whole)
+            return
+        census, done = self.kept or Census.of(grove, self.twigs, self.background), 0
         others = Others.of(grove.slots, len(self.background.weights))
-        _add_twigs(grove, sums, pairs, work, None, (census, others, self.background.whole))
+        work = Keys.of(grove, rows), Answers.of(grove, sums, pairs is not None), others
+        while done < len(self.twigs):
+            check_stop(stop)
+            done = _add_twigs(grove, sums, pairs, census, SCALE * whole, work, done)
+
+    @cached_property
+    def _patterns(self) -> Patterns | None:
+        return Patterns.of(self.grove, self.kept, self.room) if self.kept else None
 
 
 @kernel
@@ -70,49 +72,40 @@ def _add_twigs(
     grove: Grove,
     sums: Sums,
     pairs: Ints | None,
-    work: tuple[Keys, Table],
-    covers: Covers | None,
-    background: tuple[Census, Others, float] | None,
-) -> None:
-    nodes, (keys, table), twigs = grove.nodes, work, 0
-    for root in grove.roots:
-        twig = np.int64(root)
-        while twig < nodes[root].end:
-            twig = next_twig(grove, twig, sums.columns, keys.stack)
-            count, used = find_distinct(nodes[twig], twig, keys), np.int64(0)
-            for leaf in range(twig, nodes[twig].end):
-                value, slots = sums.leaf_values[leaf], nodes[leaf].slots
-                if nodes[leaf].player >= 0 or value == 0:
-                    continue
-                missed = table.missed[:count]
-                find_missed(nodes, twig, leaf, keys.distinct[:count], missed)
-                size = _start_leaf(nodes, leaf, pairs, table, count)
-                if covers is not None:
-                    solve_by_covers(table.reach[:slots], missed, covers, pairs, table.leaf_values)
-                if background is not None:
-                    census, others, whole = background
-                    start, stop = census.starts[twigs], census.starts[twigs + 1]
-                    find_missed(nodes, twig, leaf, census.keys[start:stop], others.missed)
-                    counts = census.counts[start:stop]
-                    solve_by_counts(slots, missed, counts, others, pairs, table.leaf_values)
-                    value /= SCALE * whole
-                used = _finish_leaf(table, size, value, count, used)
-            _hand_out(table, used, keys.ids, sums.totals)
-            twig = nodes[twig].end
-            twigs += 1
+    census: Census,
+    divisor: float,
+    work: tuple[Keys, Answers, Others],
+    done: int,
+) -> int:
+    """Go on for a while after `done` twigs. Returns how many are then done."""
+    nodes, (keys, table, others), spent = grove.nodes, work, 0
+    while done < len(census.twigs) and spent < STEP:
+        twig, start, stop = census.twigs[done], census.starts[done], census.starts[done + 1]
+        find_keys(grove, twig, sums.columns, keys.stack)
+        count, used = find_distinct(nodes[twig], twig, keys), np.int64(0)
+        for leaf in range(twig, nodes[twig].end):
+            value, missed = sums.leaf_values[leaf], table.missed[:count]
+            if value == 0:  # as at every split
+                continue
+            find_missed(nodes, twig, leaf, keys.distinct[:count], missed)
+            find_missed(nodes, twig, leaf, census.keys[start:stop], others.missed)
+            size, counts = _start_leaf(nodes, leaf, pairs, table, count), census.counts[start:stop]
+            solve_by_counts(nodes[leaf].slots, missed, counts, others, pairs, table.leaf_values)
+            used = _finish_leaf(table, size, value / divisor, count, used)
+            spent += count * (size + len(counts))
+        _hand_out(table, used, keys.ids, sums.totals)
+        done, spent = done + 1, spent + len(keys.ids) * (used + 1)
+    return done
 
 
 @routine
-def _start_leaf(nodes: Nodes, leaf: int, pairs: Ints | None, table: Table, count: int) -> int:
-    """Find the leaf's terms and each slot's reach, and clear its values. Returns their number."""
-    edge, seen = nodes[leaf], 0
+def _start_leaf(nodes: Nodes, leaf: int, pairs: Ints | None, table: Answers, count: int) -> int:
+    """Find the leaf's terms, and clear its values. Returns their number."""
+    edge = nodes[leaf]
     size = slots = edge.slots
     while edge.level > 0:
-        split = nodes[edge.parent]
-        if not seen >> split.slot & 1:
-            seen |= 1 << split.slot
-            table.leaf_terms[split.slot], table.reach[split.slot] = split.player, edge.reach
-        edge = split
+        edge = nodes[edge.parent]
+        table.leaf_terms[edge.slot] = edge.player
     if pairs is not None:
         for slot in range(slots):
             for other in range(slot):
@@ -125,7 +118,7 @@ def _start_leaf(nodes: Nodes, leaf: int, pairs: Ints | None, table: Table, count
 
 
 @routine
-def _finish_leaf(table: Table, size: int, value: float, count: int, used: int) -> int:
+def _finish_leaf(table: Answers, size: int, value: float, count: int, used: int) -> int:
     """Add the leaf to the twig, which has `used` terms. Returns how many it then has."""
     for index in range(size):
         term, solved = table.leaf_terms[index], table.leaf_values[index]
@@ -141,7 +134,7 @@ def _finish_leaf(table: Table, size: int, value: float, count: int, used: int) -
 
 
 @routine
-def _hand_out(table: Table, used: int, ids: Ints, totals: Floats) -> None:
+def _hand_out(table: Answers, used: int, ids: Ints, totals: Floats) -> None:
     """Add each row's entries to its totals: most of the time of a large job.
 
     Memory accesses are what limit it, so it takes two terms and two rows at once.

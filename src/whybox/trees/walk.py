@@ -13,140 +13,183 @@ already missed a condition on the player. P goes down the tree, and G comes up. 
 splits the integrand is a polynomial, so quadrature is exact.
 """
 
-from dataclasses import dataclass
 from threading import Event
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from whybox.core.arrays import Floats, Ints
+from whybox.core.threads import check_stop
 from whybox.trees.compiled import kernel, routine
 from whybox.trees.grove import Grove, Sums
 from whybox.trees.layout import Nodes
-from whybox.trees.routing import mark_left
-from whybox.trees.weights import quadrature, sway
+from whybox.trees.routing import left_lanes
+from whybox.trees.vectors import aligned, fill, fma, load_as, store, where
+from whybox.trees.weights import quadratures
 
-BLOCK = 256  # rows: long enough to vectorise, short enough to stay in the cache
+WIDE, NARROW = (0,) * 32, (0,) * 8  # rows in a vector. Both give a row the same bits
+# A level's vectors: the lean, then for each point P, and G of the left and of the right child.
+CHANCE, LEFT, RIGHT, POINT = 1, 2, 3, 3
+STEP = 2**31  # nodes × slots × rows in one call: Ctrl-C waits for it
 
 
 class Path(NamedTuple):
-    """The splits on the way to the present node, by level."""
+    """The splits on the way to the present node. Level 0 sends all rows to the root."""
 
-    rule: Floats  # (2, points)
-    left: Ints  # (levels, BLOCK): 1 where the row goes left
-    meets: Ints  # (levels, BLOCK): 1 where it meets all conditions so far on the parent's player
-    lean: Floats  # (levels, BLOCK)
-    chance: Floats  # (levels, points, BLOCK): P, times the point's weight
-    expected: Floats  # (levels, 2, points, BLOCK): G of a left and of a right child
-    credit: Floats  # (points, BLOCK): the integrand of the split last left
+    width: tuple[int, ...]
+    vectors: Floats  # (levels, 1 + 3 × points, width)
+    factors: Floats  # (levels, points, 2): t / f, and c / f² times the point's weight
+    meets: Ints  # (levels, 3): a bit for each row that meets a player's conditions
     paired: Ints  # (slots,)
 
 
-@dataclass(frozen=True, eq=False)
+def padded(rows: int) -> int:
+    """The walk takes whole vectors of rows."""
+    return rows + -rows % len(NARROW if rows <= len(NARROW) else WIDE)
+
+
 class Walk:
-    grove: Grove
+    def __init__(self, grove: Grove, slots: Ints) -> None:
+        self.grove, self.points = grove, (slots + 1) // 2
+        self.rules = quadratures(int(self.points.max()))
+        self.cost = int((grove.nodes["end"][grove.roots] - grove.roots) @ slots)
 
     def add(self, sums: Sums, pairs: Ints | None, stop: Event | None) -> None:
-        rule, levels = quadrature(self.grove.slots), self.grove.depth + 1
-        block = (rule.shape[1], BLOCK)
-        left, meets = np.ones((2, levels, BLOCK), np.int64)
-        chance, expected = np.empty((levels, *block)), np.empty((levels, 2, *block))
-        chance[0] = rule[1, :, None]
-        lean, paired = np.empty((levels, BLOCK)), np.empty(self.grove.slots, np.int64)
-        path = Path(rule, left, meets, lean, chance, expected, np.empty(block), paired)
-        _walk(self.grove, sums, pairs, path)
+        grove, points, rows = self.grove, self.rules.shape[1], sums.totals.shape[1]
+        levels, width = grove.depth + 1, WIDE if rows >= len(WIDE) else NARROW
+        vectors = aligned((levels, 1 + POINT * points, len(width)), make=np.empty)
+        meets, paired = np.empty((levels, 3), np.int64), np.empty(grove.slots, np.int64)
+        path = Path(width, vectors, np.zeros((levels, points, 2)), meets, paired)
+        vectors[0], meets[0] = 1, -1
+        step = len(WIDE) * (1 + STEP // (len(WIDE) * self.cost * (pairs is None or grove.slots)))
+        for start in range(0, rows, step):
+            check_stop(stop)
+            _walk(grove, self.rules, self.points, sums, pairs, path, start, min(start + step, rows))
 
 
 @kernel
-def _walk(grove: Grove, sums: Sums, pairs: Ints | None, path: Path) -> None:
-    nodes = grove.nodes
-    for start in range(0, sums.columns.shape[1], BLOCK):
-        stop = start + BLOCK
-        for root in grove.roots:
-            for at in range(root, nodes[root].end):
-                if nodes[at].player >= 0:
-                    _enter(grove, at, sums.columns[nodes[at].feature, start:stop], path)
+def _walk(
+    grove: Grove,
+    rules: Floats,
+    points: Ints,
+    sums: Sums,
+    pairs: Ints | None,
+    path: Path,
+    first: int,
+    last: int,
+) -> None:
+    nodes, stride = grove.nodes, sums.totals.shape[1]
+    for start in range(first, last, len(path.width)):
+        for tree in range(len(points)):
+            root, rule = np.uint32(grove.roots[tree]), rules[points[tree] - 1, : points[tree]]
+            at = root
+            while at < nodes[root].end:
+                x = load_as(sums.columns, nodes[at].feature * stride + start, path.width)
+                left = left_lanes(nodes[at], grove.categories, x)
+                credit = _enter(nodes, at, left, sums.leaf_values, rule, path, pairs)
+                if nodes[at].end > at + 3:
+                    at = np.uint32(at + 1 + (nodes[np.uint32(at + 1)].player < 0))
                     continue
-                done = at
-                while done > root and nodes[nodes[done].parent].end == at + 1:
-                    done = nodes[done].parent
-                    total = sums.totals[nodes[done].player, start:stop]
-                    _leave(nodes, done, sums.leaf_values, path, total, pairs)
+                while True:  # up, past the splits that have no more below them
+                    place, parent = nodes[at].player * stride + start, np.uint32(nodes[at].parent)
+                    store(sums.totals, place, load_as(sums.totals, place, path.width) + credit)
                     if pairs is not None:
-                        _pair(nodes, done, path, (sums.totals, pairs, start))
+                        _pair(nodes, at, rule, path, (sums.totals, pairs, start))
+                    if at == root or nodes[parent].end > nodes[at].end + 1:
+                        break
+                    at = parent
+                    credit = _leave(nodes, at, sums.leaf_values, len(rule), path, pairs)
+                at = np.uint32(nodes[at].end)
 
 
 @routine
-def _enter(grove: Grove, at: int, column: Floats, path: Path) -> None:
-    """Find the rows' chance of reaching a split, and their lean at it."""
-    nodes, rows = grove.nodes, len(column)
-    split, level = nodes[at], np.uint32(nodes[at].level)
-    if level > 0:
-        earlier, is_right = nodes[nodes[split.parent].earlier], at != split.parent + 1
-        meets, before, left = path.meets[level], path.meets[earlier.level], path.left[level - 1]
-        for row in range(rows):
-            meets[row] = before[row] & (left[row] ^ is_right)
-        lean, share = path.lean[level - 1], split.share
-        for point in range(path.rule.shape[1]):
-            t = path.rule[0, point]
-            pull = (-t if is_right else t) / (t + earlier.reach * (1 - t))
-            above, chance = path.chance[level - 1, point], path.chance[level, point]
-            for row in range(rows):
-                chance[row] = above[row] * (share + pull * lean[row])
+def _enter(
+    nodes: Nodes, at: int, left: int, values: Floats, rule: Floats, path: Path, pairs: Ints | None
+) -> Any:
+    """Find the rows' lean and chance at a split. Between two leaves, do `_leave` as well."""
+    split, meets, factors = nodes[at], path.meets, path.factors
+    earlier, is_right = nodes[np.uint32(split.earlier)], at > split.parent + 1
+    above, level = np.uint32(split.level), np.uint32(split.level + 1)
+    # The rows that meet all on the parent's player, then on this one's to the left and the right.
+    meets[level, 0] = meets[above, np.uint32(1 + is_right)]
+    before = meets[np.uint32(earlier.level + 1), 0]
+    meets[level, 1], meets[level, 2] = before & left, before & ~left
 
-    left, lean, share = path.left[level], path.lean[level], nodes[at + 1].share
-    before = path.meets[nodes[split.earlier].level]
-    for row in range(rows):
-        left[row] = 0
-    mark_left(split, grove.categories, column, left, 1)
-    for row in range(rows):
-        towards = 1 - share if left[row] else -share
-        lean[row] = towards if before[row] else 0.0
+    share, own_share, reach = nodes[np.uint32(at + 1)].share, split.share, earlier.reach
+    right_value, is_last = values[np.uint32(at + 2)], split.end == at + 3
+    gap, sign = values[np.uint32(at + 1)] - right_value, -1.0 if is_right else 1.0
+    lean = where(before, where(left, fill(1 - share, path.width), -share), 0.0)
+    lean_above, credit = _get(path, above, 0), fill(0.0, path.width)
+    for point in range(len(rule)):
+        t, own = rule[point, 0], point * POINT
+        inverse = 1 / (t + reach * (1 - t))
+        pull, weight = t * inverse, rule[point, 1] * reach * inverse * inverse
+        turn = fma(lean_above, sign * factors[above, point, 0], own_share)
+        chance = _get(path, above, own + CHANCE) * turn
+        if is_last:
+            expected = fma(lean, pull * gap, right_value + share * gap)
+            _put(path, above, own + LEFT + is_right, expected)
+            credit = fma(chance, weight * gap, credit)
+            if pairs is not None:
+                _put(path, level, own + CHANCE, chance * (weight * gap) * lean)
+        else:
+            factors[level, point, 0], factors[level, point, 1] = pull, weight
+            _put(path, level, own + CHANCE, chance)
+    if not is_last:
+        _put(path, level, 0, lean)
+    return credit * lean
 
 
 @routine
 def _leave(
-    nodes: Nodes, at: int, leaf_values: Floats, path: Path, total: Floats, pairs: Ints | None
-) -> None:
-    """Credit a split's player, and pass the split's expected value up."""
-    split, level = nodes[at], np.uint32(nodes[at].level)
-    left, right = at + 1, nodes[at + 1].end
+    nodes: Nodes, at: int, values: Floats, points: int, path: Path, pairs: Ints | None
+) -> Any:
+    """Pass a split's expected value up. Returns what its player gains."""
+    split, left = nodes[at], np.uint32(at + 1)
+    right, share = np.uint32(nodes[left].end), nodes[left].share
     left_splits, right_splits = nodes[left].player >= 0, nodes[right].player >= 0
-    left_value, right_value = leaf_values[left], leaf_values[right]
-    lean, share, reach = path.lean[level], nodes[left].share, nodes[split.earlier].reach
-    for point in range(path.rule.shape[1]):
-        t = path.rule[0, point]
-        inverse = 1 / (t + reach * (1 - t))
-        pull, weight = t * inverse, reach * inverse * inverse
-        chance, credit = path.chance[level, point], path.credit[point]
-        lefts, rights = path.expected[level + 1, 0, point], path.expected[level + 1, 1, point]
-        expected = path.expected[level, np.uint32(at != split.parent + 1), point]
-        for row in range(len(total)):
-            if_left, if_right, u = lefts[row], rights[row], lean[row]
-            if_right = if_right if right_splits else right_value
-            gap = (if_left if left_splits else left_value) - if_right
-            amount = weight * u * chance[row] * gap
-            expected[row] = if_right + gap * (share + pull * u)
-            total[row] += amount
-            if pairs is not None:
-                credit[row] = amount
+    left_value, right_value = values[left], values[right]
+    level, side = np.uint32(split.level + 1), RIGHT if at > split.parent + 1 else LEFT
+    lean, credit = _get(path, level, 0), fill(0.0, path.width)
+    for point in range(points):
+        own = point * POINT
+        pull, weight = path.factors[level, point, 0], path.factors[level, point, 1]
+        if_right = where(right_splits, _get(path, level, own + RIGHT), right_value)
+        gap = where(left_splits, _get(path, level, own + LEFT), left_value) - if_right
+        amount = _get(path, level, own + CHANCE) * gap
+        _put(path, level - 1, own + side, fma(gap, fma(lean, pull, share), if_right))
+        credit = fma(amount, weight, credit)
+        if pairs is not None:
+            _put(path, level, own + CHANCE, amount * weight * lean)
+    return credit * lean
 
 
 @routine
-def _pair(nodes: Nodes, at: int, path: Path, block: tuple[Floats, Ints, int]) -> None:
-    """Credit a split's pairs: its integrand times the sway of each other player above it."""
-    totals, pairs, start = block
-    edge = nodes[at]
+def _pair(nodes: Nodes, at: int, rule: Floats, path: Path, block: tuple[Floats, Ints, int]) -> None:
+    """Credit a split's pairs: its integrand, times how each player above it sways its chance."""
+    (totals, pairs, start), edge, level = block, nodes[at], nodes[at].level + 1
     for slot in range(edge.slots):
         path.paired[slot] = slot == edge.slot
     while edge.level > 0:
         other = nodes[edge.parent]
         if not path.paired[other.slot]:
-            path.paired[other.slot] = True
-            meets = path.meets[edge.level]
-            total = totals[pairs[nodes[at].player, other.player], start : start + BLOCK]
-            for point in range(path.rule.shape[1]):
-                credit, (met, missed) = path.credit[point], sway(edge.reach, path.rule[0, point])
-                for row in range(len(total)):
-                    total[row] += credit[row] * (met if meets[row] else missed)
+            path.paired[other.slot], meets = True, path.meets[edge.level + 1, 0]
+            place = pairs[nodes[at].player, other.player] * totals.shape[1] + start
+            total = load_as(totals, place, path.width)
+            for point in range(len(rule)):
+                t, integrand = rule[point, 0], _get(path, level, point * POINT + CHANCE)
+                met = fill((1 - edge.reach) / (t + edge.reach * (1 - t)), path.width)
+                total = fma(integrand, where(meets, met, 1 / (t - 1)), total)
+            store(totals, place, total)
         edge = other
+
+
+@routine
+def _get(path: Path, level: int, place: int) -> Any:
+    at = (np.int64(level) * path.vectors.shape[1] + place) * len(path.width)
+    return load_as(path.vectors, at, path.width)
+
+
+@routine
+def _put(path: Path, level: int, place: int, lanes: Any) -> None:
+    store(path.vectors, (np.int64(level) * path.vectors.shape[1] + place) * len(path.width), lanes)

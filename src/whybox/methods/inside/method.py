@@ -20,7 +20,7 @@ from whybox.models.form import refusal
 from whybox.results.record import Declaration
 
 if TYPE_CHECKING:
-    from whybox.methods.inside.sampler import Sampler
+    from whybox.methods.inside.sampler import OrderSampler
 
 TOLERANCE = 0.04
 LEAST_ORDERS, MOST_ORDERS = 512, 32_768  # the most is for the default tolerance
@@ -74,7 +74,7 @@ class InsideShap:
         form = problem.form
         # numba is slow to import, and a refusal needs none.
         from whybox.methods.inside.exact import Enumeration
-        from whybox.methods.inside.sampler import Sampler
+        from whybox.methods.inside.sampler import OrderSampler
         from whybox.methods.inside.walker import mixing_players, playing_players
         from whybox.methods.replica import Replica
 
@@ -87,7 +87,7 @@ class InsideShap:
         replica = Replica(form, problem)
         if not self.orders and (exact := Enumeration.of(problem, replica, playing_players(form))):
             return exact
-        sampler = Sampler(problem, replica, replica.background(problem))
+        sampler = OrderSampler(problem, replica, replica.background(problem))
         tolerance = self.tolerance or TOLERANCE
         # The cost of a tolerance goes with its inverse square, and so does the cap.
         most = self.orders or MOST_ORDERS * min(max(TOLERANCE / tolerance, 1), 10) ** 2
@@ -99,7 +99,7 @@ class InsideShap:
 
 @dataclass(frozen=True, eq=False)
 class FittedInside:
-    sampler: "Sampler"
+    sampler: "OrderSampler"
     effort: tuple[int, float]
     batch_rows: int
     diagnostics: Mapping[str, float]

@@ -14,7 +14,7 @@ from whybox.methods.inside.walker import Walker
 from whybox.methods.protocol import Problem
 from whybox.methods.replica import Replica, Rows
 from whybox.trees.game import TreeGame
-from whybox.trees.orders import ORDERS, PAIRS, Visits, shuffle
+from whybox.trees.orders import ORDERS, PAIRS, Orders, shuffle
 from whybox.trees.vectors import aligned
 
 FIRST_VISITS, MOST_IN_ROUND = 4, 16
@@ -23,7 +23,7 @@ CHUNK_NODES = 2**21  # that its visits may pass: Ctrl-C waits for them
 JUMPS = np.array([-1, -1 / 4, -1 / 16, 1 / 16, 1 / 4, 1])  # as parts of a player's reach
 
 
-class Sampler:
+class OrderSampler:
     def __init__(self, problem: Problem, replica: Replica, background: Rows) -> None:
         form, self.seed = replica.form, problem.seed
         self.walker = walker = Walker(replica, background, problem.players.of_column)
@@ -76,11 +76,11 @@ class Sampler:
                 count = min(tally.visits // 2, MOST_IN_ROUND, most // ORDERS - tally.visits)
         return values, errors, spent
 
-    def _visits(self, rows: Ints, seeds: Ints) -> Visits:
+    def _visits(self, rows: Ints, seeds: Ints) -> Orders:
         spots = np.empty((len(rows), PAIRS))
         steps = aligned((len(rows), len(self.walker.playing) + 1, ORDERS), "f4")
         shuffle(seeds, spots, steps)
-        return Visits(rows, self.strata.draw(spots), steps)
+        return Orders(rows, self.strata.draw(spots), steps)
 
     def _seeds(self, rows: Rows) -> Ints:
         """Rows that differ get their own draws, so that their errors cancel in a summary."""

@@ -13,7 +13,7 @@ from whybox.trees import orders
 from whybox.trees.ensemble import Ensemble
 from whybox.trees.grove import Grove
 from whybox.trees.layout import lay_out
-from whybox.trees.orders import ORDERS, PAIRS, Stretch, Visits
+from whybox.trees.orders import ORDERS, PAIRS, Stretch, Orders
 from whybox.trees.vectors import aligned
 
 
@@ -49,12 +49,11 @@ class Walker:
         nodes, roots = lay_out(trees, self.players)
         values = np.array(trees.value[nodes["source"]].T, order="C")
         highest = np.maximum.reduceat(nodes["player"], roots)
-        categories, depth = np.array(trees.categories, np.int32), int(nodes["level"].max())
         for mixed in (False, True):
             chosen = (highest >= 0) & ((highest == len(self.playing)) == mixed)
             first = trees.first_output[chosen]
             if chosen.any():
-                grove = Grove(nodes, categories, roots[chosen], depth, 0)
+                grove = Grove.of(trees, nodes, roots[chosen])
                 self.groves[mixed] = grove, (first, values)
                 if not mixed:
                     self.plain = replace(trees, roots=trees.roots[chosen], first_output=first)
@@ -65,7 +64,7 @@ class Walker:
         self.reach += ranges.T @ sources
         self.mixed_reach += (ranges.T * is_mixed) @ sources
 
-    def play(self, rows: Rows, visits: Visits, targets: Ints) -> tuple[Floats, Floats]:
+    def play(self, rows: Rows, visits: Orders, targets: Ints) -> tuple[Floats, Floats]:
         """Each pair of orders' gains in the (visits, targets) scores, and in the plain margins.
 
         They are (visits, targets or margins, players, PAIRS).
@@ -95,7 +94,7 @@ class Walker:
         return found.swapaxes(0, 1), plain
 
     def _walk(
-        self, mixed: bool, rows: Rows, visits: Visits, bounds: Floats, values: Floats, gains: Floats
+        self, mixed: bool, rows: Rows, visits: Orders, bounds: Floats, values: Floats, gains: Floats
     ) -> Floats:
         """Add a grove's gains within a stretch, and return its margins at both ends."""
         ends = np.zeros((len(bounds), self.margins, 2, ORDERS), "f4")
@@ -105,7 +104,7 @@ class Walker:
             orders.add_gains(*self.groves[mixed], both, visits, stretch, gains)
         return ends
 
-    def _add_mixed(self, rows: Rows, visits: Visits, gains: Floats) -> None:
+    def _add_mixed(self, rows: Rows, visits: Orders, gains: Floats) -> None:
         count, players = len(visits.rows), len(self.playing)
         steps = visits.steps[:, self.mixing]
         turns = steps.argsort(axis=1)
