@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from whybox.core.arrays import Floats
 from whybox.core.errors import InputError, UnsupportedModelError
 from whybox.methods.protocol import (
     SHAPLEY_MEANING,
@@ -60,6 +61,11 @@ class TreeShap:
     def fit(self, problem: Problem) -> "FittedTrees":
         form = problem.form
         trees, n_players = self._trees(form, problem), len(problem.players)
+        players, n_playing, shares = trees.player, n_players, None
+        if trees.credited is not None and (players < 0).any():
+            # Each set of features that share a column's credit plays as one.
+            sets, players = np.unique(trees.credited.toarray(), axis=0, return_inverse=True)
+            shares, n_playing = sets / sets.sum(axis=1, keepdims=True).clip(1), len(sets)
         terms, reference = None, (problem.background, problem.weights, problem.players)
         if form.terms:
             terms = TermGame.of(form.terms, problem.model, *reference)
@@ -69,12 +75,10 @@ class TreeShap:
 
         replica = Replica(form, problem)
         background = replica.background(problem).matrix if problem.has_background else None
-        game = TreeGame(
-            trees.ensemble, trees.player, n_players, background, weights=problem.weights
-        )
-        cells = max(replica.width, n_players ** (1 + self.interactions))
+        game = TreeGame(trees.ensemble, players, n_playing, background, weights=problem.weights)
+        cells = max(replica.width, max(n_players, n_playing) ** (1 + self.interactions))
         rows = max(1, min(BLOCK_ROWS, BATCH_CELLS // cells))
-        return FittedTrees(replica, game, terms, self.interactions, rows)
+        return FittedTrees(replica, game, shares, terms, self.interactions, rows)
 
     def _trees(self, form: Form, problem: Problem) -> Trees:
         """The form's trees, or a refusal if its values cannot be exact."""
@@ -87,7 +91,7 @@ class TreeShap:
             raise _inexact(f"This {name} has no trees")
         if form.link is not None:
             raise _inexact(f"The trees of this {name} do not add up to its {problem.model.output}")
-        if (trees.player < 0).any():
+        if (trees.player < 0).any() and (has_background or trees.credited is None):
             raise _inexact(f"The trees of this {name} split on columns that join several features")
         if form.terms and not has_background:
             raise _inexact(f"This {name} has additive parts, which need a background")
@@ -112,6 +116,7 @@ def _inexact(cause: str) -> UnsupportedModelError:
 class FittedTrees:
     replica: "Replica"
     game: "TreeGame"
+    shares: Floats | None  # (the game's players, features), if those are sets of features
     terms: TermGame | None
     has_interactions: bool
     batch_rows: int
@@ -125,6 +130,11 @@ class FittedTrees:
         else:
             values, pairs = self.game.values(rows.matrix, targets, batch.stop), None
         base_values = self.game.base_values[targets]
+        if self.shares is not None:
+            values = self.shares.T @ values
+            if pairs is not None:
+                both = self.shares, self.shares
+                pairs = np.einsum("rabt,ai,bj->rijt", pairs, *both, optimize=True)
         if self.terms is not None:
             own = np.take_along_axis(
                 self.terms.values(batch.rows, batch.inputs), targets[:, None], 2

@@ -6,7 +6,7 @@ These are the cells that libraries treat each in its own way, and so that a read
 import numpy as np
 
 from whybox.core.arrays import Bools, Floats, Ints
-from whybox.trees.compiled import kernel, routine
+from whybox.trees.compiled import kernel, plain, routine
 from whybox.trees.flat import FlatTrees
 from whybox.trees.vectors import single_bits
 
@@ -33,8 +33,7 @@ class Cells:
     def choose(self, matrix: Floats, wanted: int, chosen: Bools) -> Ints:
         """Mark rows until each kind has `wanted`. Returns the counts that checking them earns."""
         counts = self.counts.copy()
-        matrix = np.require(matrix, float, ["C", "W"])  # any other kind would compile anew
-        _choose(matrix, self.levels, self.thresholds, wanted, counts, chosen)
+        _choose(plain(matrix), self.levels, self.thresholds, wanted, counts, chosen)
         return counts
 
 

@@ -8,15 +8,23 @@ the routing of NaN, and lets a row's value depend on its place in the batch.
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
+from whybox.core.arrays import Floats
 from whybox.core.compiled import Function, compiled
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 kernel = compiled(**_OPTIONS)  # called from Python
+
+
+def plain(matrix: Floats) -> Floats:
+    """Writeable, contiguous and float64: any other kind of array would compile a kernel anew."""
+    matrix = np.ascontiguousarray(matrix, float)
+    return matrix if matrix.flags.writeable else matrix.copy()
 
 
 def routine(function: Function) -> Function:

@@ -180,7 +180,9 @@ class _Planner:
             yield first, np.array(trees), self.whole._replace(roots=roots, slots=slots)
 
 
-def _countable_parts(nodes: np.ndarray, twigs: Ints, whole: BackgroundPart) -> Iterator[BackgroundPart]:
+def _countable_parts(
+    nodes: np.ndarray, twigs: Ints, whole: BackgroundPart
+) -> Iterator[BackgroundPart]:
     """The background, in as many parts as it takes for a huge tree's keys to fit in memory."""
     rows = len(whole.weights)
     if rows == 1 or most_keys(nodes, twigs, rows).sum() <= MOST_KEYS:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from whybox.core.arrays import Floats, Ints
-from whybox.trees.compiled import kernel, routine
+from whybox.trees.compiled import kernel, plain, routine
 from whybox.trees.flat import FlatTrees
 from whybox.trees.grove import Grove
 from whybox.trees.layout import lay_out
-from whybox.trees.vectors import aligned, bits, load_as, store, where
+from whybox.trees.vectors import bits, fill, load_as, store, where
 
 BLOCK = 64  # rows
 WIDTH = (0,) * BLOCK
@@ -31,7 +31,7 @@ def goes_left(split: Any, categories: Ints, x: float) -> bool:
 @routine
 def left_lanes(split: Any, categories: Ints, x: Any) -> int:
     """For a vector of values: a bit for each that goes left."""
-    left = bits(x <= split.threshold) | (bits(x != x) if split.missing_left else 0)
+    left = bits(x <= split.threshold) | bits(x != x) & -np.int64(split.missing_left)
     for at in range(split.first_category, split.end_category):
         left |= bits(x == categories[at])
     return left
@@ -74,56 +74,52 @@ class Router:
 
     def __init__(self, trees: FlatTrees) -> None:
         nodes, roots = lay_out(trees, np.arange(trees.n_features))
-        self.grove = Grove.of(trees, nodes, roots)
         value = np.array(trees.value[nodes["source"]], float, order="C")
-        self.leaves = np.array(trees.first_output, np.int32), value
-        self.base = np.array(trees.base, float)
+        splits = np.flatnonzero(nodes["player"] >= 0).astype(np.int32)
+        self.grove, self.base = Grove.of(trees, nodes, roots), np.array(trees.base, float)
+        self.parts = splits, np.array(trees.first_output, np.int32), value
 
     def predict(self, matrix: Floats) -> Floats:
-        scores = self.base[None].repeat(len(matrix), axis=0)
-        matrix = np.require(matrix, float, ["C", "W"])  # any other kind would compile anew
-        columns, position = aligned((matrix.shape[1], BLOCK), make=np.empty), np.empty(BLOCK, "u4")
-        work = columns, position, np.empty(self.grove.depth + 1, np.int64)
+        scores, matrix = self.base[None].repeat(len(matrix), axis=0), plain(matrix)
+        work = np.empty((matrix.shape[1], BLOCK)), np.empty(BLOCK, np.int32)
         step = BLOCK * (1 + STEP // (BLOCK * len(self.grove.roots) + 1))
         for at in range(0, len(matrix), step):
-            _predict(self.grove, self.leaves, matrix[at : at + step], work, scores[at : at + step])
+            _predict(self.grove, self.parts, matrix[at : at + step], work, scores[at : at + step])
         return scores
 
 
 @kernel
 def _predict(
     grove: Grove,
-    leaves: tuple[Ints, Floats],
+    parts: tuple[Ints, Ints, Floats],
     matrix: Floats,
-    work: tuple[Floats, Ints, Ints],
+    work: tuple[Floats, Ints],
     scores: Floats,
 ) -> None:
-    """A block of rows goes down each tree together, as the bits of a whole number."""
-    (first_output, value), (columns, position, reaching) = leaves, work
+    """Each split in turn moves on the rows of a block that stand at it."""
+    (splits, first_output, value), (columns, leaves), nodes = parts, work, grove.nodes
     for start in range(0, len(matrix), BLOCK):
         rows = min(BLOCK, len(matrix) - start)
         for row in range(rows):
             for feature in range(len(columns)):
                 columns[feature, row] = matrix[np.uint32(start + row), feature]
         for tree in range(len(grove.roots)):
-            at, reaching[0] = np.uint32(grove.roots[tree]), ~(-2 << rows - 1)
-            end = grove.nodes[at].end
-            while at < end:
-                node = grove.nodes[at]
-                lefts = np.uint32(node.lefts)
-                here = reaching[lefts]
-                # Among many rows, a small subtree is quicker to walk than to foresee as empty.
-                if (node.end - at >= rows) & (here == 0):
-                    at = np.uint32(node.end)
+            root = grove.roots[tree]
+            position = where(-2 << rows - 1, -1, fill(root, WIDTH))
+            rank, end = np.int64(nodes[root].rank), nodes[root].rank + (nodes[root].end - root) // 2
+            while rank < end:
+                at = splits[np.uint32(rank)]
+                split, is_here = nodes[np.uint32(at)], position == at
+                # Among many rows, a small subtree is quicker to pass through than to test.
+                if split.end - at >= rows and not bits(is_here):
+                    rank += (split.end - at) >> 1
                     continue
-                if node.player < 0:
-                    store(position, 0, where(here, at, load_as(position, 0, WIDTH)))
-                else:
-                    x = load_as(columns, node.feature * BLOCK, WIDTH)
-                    left = left_lanes(node, grove.categories, x)
-                    reaching[lefts], reaching[np.uint32(lefts + 1)] = here & ~left, here & left
-                at = np.uint32(at + 1)
+                x = load_as(columns, split.feature * BLOCK, WIDTH)
+                right = fill(nodes[np.uint32(at + 1)].end, WIDTH)
+                child = where(left_lanes(split, grove.categories, x), at + 1, right)
+                position, rank = where(is_here, child, position), rank + 1
+            store(leaves, 0, position)
             for output in range(value.shape[1]):
                 total = scores[start:, first_output[tree] + output]
                 for row in range(rows):
-                    total[row] += value[position[row], output]
+                    total[row] += value[np.uint32(leaves[row]), output]

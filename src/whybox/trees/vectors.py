@@ -98,7 +98,9 @@ def store(typing: Any, array: Any, at: Any, lanes: Any) -> Any:
     def write(c: Code) -> None:
         c.builder.store(c.args[2], c.pointer(lanes), align=4)
 
-    return _typed(types.void(array, types.intp, lanes), write) if lanes.dtype == array.dtype else None
+    return (
+        _typed(types.void(array, types.intp, lanes), write) if lanes.dtype == array.dtype else None
+    )
 
 
 @operation

@@ -13,7 +13,7 @@ from whybox.trees import orders
 from whybox.trees.ensemble import Ensemble
 from whybox.trees.grove import Grove
 from whybox.trees.layout import lay_out
-from whybox.trees.orders import ORDERS, PAIRS, Stretch, Orders
+from whybox.trees.orders import ORDERS, PAIRS, Orders, Stretch
 from whybox.trees.vectors import aligned
 
 
