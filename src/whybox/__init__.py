@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from whybox.methods.protocol import Attribution
     from whybox.methods.registry import register
     from whybox.methods.tree import TreeShap
+    from whybox.monitoring.result import Shift
+    from whybox.monitoring.shift import shift
     from whybox.results.explanation import Explanation
     from whybox.results.record import Declaration
     from whybox.results.storage import load
@@ -40,6 +42,7 @@ _HOMES = {
     "Lime": "methods.lime.method",
     "Lpi": "methods.lpi",
     "Mashap": "methods.mashap.method",
+    "Shift": "monitoring.result",
     "TreeShap": "methods.tree",
     "audit": "evaluation.audit",
     "compare": "evaluation.compare",
@@ -48,6 +51,7 @@ _HOMES = {
     "load": "results.storage",
     "register": "methods.registry",
     "scan": "results.stream",
+    "shift": "monitoring.shift",
     "ExplanationStream": "results.stream",
 }
 
@@ -67,6 +71,7 @@ __all__ = [
     "Lpi",
     "Mashap",
     "ModelError",
+    "Shift",
     "TreeShap",
     "UnsupportedModelError",
     "WhyboxError",
@@ -78,6 +83,7 @@ __all__ = [
     "load",
     "register",
     "scan",
+    "shift",
 ]
 
 

@@ -16,7 +16,7 @@ from typer import Exit, Option, Typer
 from whybox.cli.settings import MethodOptions, method_parameters
 from whybox.core.version import VERSION
 
-COMMANDS = ("explain", "audit", "compare", "reproduce", "demo")
+COMMANDS = ("explain", "shift", "audit", "compare", "reproduce", "demo")
 
 
 def application() -> Typer:

@@ -87,11 +87,13 @@ class Background:
         odd = sum(map(self._oddness, (cells, self.scores, residuals)))
         return (self.weights * (1 - 3 * ODD_SHARE + ODD_SHARE * odd))[: self.size]
 
-    def differing(self, row: Floats, fills: Ints) -> Bools:
-        """(those background rows, players): where they differ from `row`."""
+    def differing(self, rows: Floats, fills: Ints) -> Bools:
+        """(those background rows, players): where they differ from one row, or from one each."""
         differs = np.zeros((len(fills), self.players), np.bool_)
         # A copy, as a read-only array would be compiled for separately.
-        _mark_differing(row.copy(), self.matrix, fills, self.of_column, differs)
+        _mark_differing(
+            np.array(rows, order="C", ndmin=2), self.matrix, fills, self.of_column, differs
+        )
         return differs
 
     def _oddness(self, by_row: Floats) -> Floats:
@@ -116,9 +118,10 @@ class Background:
 
 @compiled()
 def _mark_differing(
-    row: Floats, matrix: Floats, fills: Ints, of_column: Ints, differs: Bools
+    rows: Floats, matrix: Floats, fills: Ints, of_column: Ints, differs: Bools
 ) -> None:
     for place, fill in enumerate(fills):
+        row = rows[min(place, len(rows) - 1)]
         for c in range(len(row)):
             cell = matrix[fill, c]
             same = (row[c] == cell) | (np.isnan(row[c]) & np.isnan(cell))

@@ -1,5 +1,6 @@
 """Finds the players that a model does not read. They are *idle*: they get 0, and cost nothing."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,21 +42,29 @@ class Trial:
             self._compare(some, neighbours, None if scores is None else scores[start:stop])
             start = stop
 
-    def mix(self, row: Floats, matrix: Floats, fills: Ints, rng: np.random.Generator) -> None:
+    def mix(self, rows: Floats, others: Floats, rng: np.random.Generator) -> None:
+        """Try the games of `rows` against `others`, each at one random coalition."""
+        keep = rng.random((len(others), len(self.idle))) < rng.random((len(others), 1))
+        keep = keep[:, self.of_column]
+        if 2 * len(others) <= self.left:
+            self._compare(masked_rows(rows, others, keep), masked_rows(others, rows, keep))
+
+    def visit(self, row: Floats, matrix: Floats, fills: Ints, rng: np.random.Generator) -> None:
         """Try a row's games with these background rows: at the row itself, then at coalitions."""
         ends = fills[: self.left // 3]
-        mixed = np.resize(fills, (self.left - len(ends)) // 3)  # a third is left for tracing
-        for start in range(0, len(ends), self._block):
-            others = matrix[ends[start : start + self._block]]
-            if self.idle.any() and len(others) < self.left:
-                scores = self._score(row[None]).repeat(len(others), axis=0)
-                self._compare(np.broadcast_to(row, others.shape), others, scores)
-        for start in range(0, len(mixed), self._block):
-            if count := min(self._block, self.left // 2) * self.idle.any():
-                others = matrix[mixed[start : start + count]]
-                keep = rng.random((len(others), len(self.idle))) < rng.random((len(others), 1))
-                keep = keep[:, self.of_column]
-                self._compare(masked_rows(row, others, keep), masked_rows(others, row, keep))
+        for some in self.blocks(ends):
+            if len(some) < self.left:
+                scores = self._score(row[None]).repeat(len(some), axis=0)
+                self._compare(np.tile(row, (len(some), 1)), matrix[some], scores)
+        # A third of what is left is kept for tracing.
+        for some in self.blocks(np.resize(fills, self.left // 3)):
+            self.mix(row, matrix[some], rng)
+
+    def blocks(self, places: Ints) -> Iterator[Ints]:
+        """As many at a time as suit one model call, until no player is idle."""
+        for start in range(0, len(places), self._block):
+            if self.idle.any():
+                yield places[start : start + self._block]
 
     @property
     def _block(self) -> int:

@@ -187,7 +187,7 @@ class _Tally:
     def _try_idle(self, fills: Ints, allowance: int) -> None:
         games, background = self.games, self.games.background
         trial = Trial(games.score, background.of_column, self.sampler.slack, self.idle, allowance)
-        trial.mix(games.rows[self.row], background.matrix, fills, self.rng)
+        trial.visit(games.rows[self.row], background.matrix, fills, self.rng)
         self.spent += allowance - trial.left
         if (trial.idle != self.idle).any():
             self._seat(trial.idle)

@@ -83,7 +83,7 @@ class KernelShap:
             )
 
     def fit(self, problem: Problem) -> "FittedKernelShap":
-        ladder = _ladder(problem)
+        ladder = ladder_of(problem)
         pilot_rows = PILOT_ROWS
         if self.budget is not None:
             least = least_budget(problem)
@@ -146,12 +146,12 @@ class KernelShap:
 
 def least_budget(problem: Problem) -> int:
     """The smallest budget that `KernelShap` accepts: a few games, and the row's own prediction."""
-    costs = _ladder(problem).costs
+    costs = ladder_of(problem).costs
     enumeration = len(problem.background) * costs[-1].max()
     return 1 + int(min(LEAST_VISITS * costs[0].max(), enumeration))
 
 
-def _ladder(problem: Problem) -> Ladder:
+def ladder_of(problem: Problem) -> Ladder:
     players = problem.players
     if len(players) > MOST_PLAYERS:
         raise InputError(

@@ -1,0 +1,1 @@
+"""Why a model's mean output differs between two tables."""
