@@ -9,9 +9,11 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.machine import describe
+from whybox.studies import datasets
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("WHYBOX_DATA", ROOT.parent / "shared" / "datasets"))
+COLUMNS = ROOT / "benchmarks" / "columns.csv"  # which to leave out, and which are categories
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,9 @@ def best_time(work, seconds=1.0, most=20):
 
 def dataset(slug):
     """Features and target of one of the papers' datasets, with categories as `category`."""
-    entry = pd.read_csv(DATA / "catalog.csv", keep_default_na=False).set_index("slug").loc[slug]
-    frame = pd.read_parquet(DATA / f"{slug}.parquet").dropna(subset=entry["target"])
+    known = datasets.manifest("mias") | datasets.manifest("mashap")
+    entry = pd.read_csv(COLUMNS, keep_default_na=False, index_col="slug").loc[slug]
+    frame = datasets.load(known[slug], DATA, download=True).frame.dropna(subset=entry["target"])
     X = frame.drop(columns=[entry["target"], *filter(None, entry["drop"].split(";"))])
     categories = [name for name in entry["categorical"].split(";") if name in X]
     return X.astype(dict.fromkeys(categories, "category")), frame[entry["target"]]
