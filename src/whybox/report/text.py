@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from math import floor, log10
 from typing import Any
 
@@ -91,15 +91,15 @@ def shorten(text: object, most: int) -> str:
 def shorten_apart(texts: Iterable[object], most: int) -> list[str]:
     """`shorten` each. Those that would then read alike keep the part in which they differ."""
     whole = [str(text) for text in texts]
-    short = [shorten(text, most) for text in whole]
-    counts, apart = Counter(short), list(short)
-    for place in (place for place, text in enumerate(short) if counts[text] > 1):
-        text, edge = whole[place], most // 4
-        twins = {other for other, cut in zip(whole, short, strict=True) if cut == short[place]}
-        agreements = ([a == b for a, b in zip_longest(text, twin)] for twin in twins - {text})
-        shared = max((letters.index(False) for letters in agreements), default=0)
-        if shared:
-            start = max(shared - edge, edge)
-            apart[place] = shorten(f"{text[:edge]}…{text[start : start + 3 * edge - 2]}…", most)
+    short, edge = {text: shorten(text, most) for text in whole}, most // 4
+    shared: Counter[str] = Counter()  # how far a text runs with its closest twin
+    for first, second in pairwise(sorted(short, key=lambda text: (short[text], text))):
+        if short[first] == short[second]:
+            shared[second] = [a == b for a, b in zip_longest(first, second)].index(False)
+            shared[first] = max(shared[first], shared[second])
+    for text, letters in shared.items():
+        start = max(letters - edge, edge)
+        short[text] = shorten(f"{text[:edge]}…{text[start : start + 3 * edge - 2]}…", most)
+    apart = [short[text] for text in whole]
     counts = Counter(apart)
     return [text if counts[text] == 1 else f"{text} #{i + 1}" for i, text in enumerate(apart)]
