@@ -38,7 +38,7 @@ def load_model(given: str, allow_pickle: bool = False, trusted: Sequence[str] = 
         if start.startswith(b"PK"):
             return _skops(path, trusted)
         if path.suffix.lower() == ".onnx":  # the format has no mark of its own
-            return optional("onnxruntime").InferenceSession(path.read_bytes())
+            return path
         for name in sorted(libraries.KNOWN):
             load = getattr(import_module(f"{libraries.__name__}.{name}"), "load", None)
             if load and (model := load(path, start)) is not None:

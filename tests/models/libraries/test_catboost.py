@@ -6,6 +6,7 @@ import pytest
 
 import whybox as wb
 from tests.models.libraries.checks import (
+    assert_black_box,
     assert_exact,
     assert_refused,
     categorical,
@@ -156,3 +157,36 @@ def test_statistics_of_categories_give_the_models_scores(options):
 def test_statistics_of_one_column_are_exact(policy):
     model, X = with_statistics(policy, max_ctr_complexity=1)
     assert_exact(model, model.predict, X)
+
+
+def test_declared_classes_that_training_never_saw():
+    X, y = numeric()
+    model = catboost.CatBoostClassifier(class_names=list("dcba"), **SMALL | QUIET)
+    model.fit(X, np.array(list("abd"))[labels(y, 3)])
+    assert_exact(model, lambda rows: raw(model)(rows)[:, [0, 2, 3]], X)
+    e = wb.explain(model, X[:4], X[4:9], output="probability", target="b")
+    np.testing.assert_allclose(e.predictions, model.predict_proba(X[:4])[:, 2])
+
+
+def test_dropped_features():
+    X, y = categorical()
+    model = regressor(ignored_features=[0, 1])
+    model.fit(X := X.assign(town=0, shop=X["shop"].astype(int)), y).drop_unused_features()
+    assert_exact(model, model.predict, X[["size", "shop"]])
+
+
+def test_a_sum_of_models_that_treat_one_column_in_two_ways():
+    X, y = categorical()
+    options = {"cat_features": ["town", "shop"], "max_ctr_complexity": 1}
+    parts = [regressor(one_hot_max_size=size, **options).fit(X, y) for size in (2, 9)]
+    model = catboost.sum_models(parts, [0.3, 2])
+    assert_exact(model, model.predict, X)
+
+
+def test_text_is_refused_by_name():
+    X, y = categorical()
+    X = X[["age"]].assign(
+        note=[f"{town} at {shop}" for town, shop in X[["town", "shop"]].to_numpy()]
+    )
+    model = catboost.CatBoostClassifier(text_features=["note"], **SMALL | QUIET)
+    assert_black_box(model.fit(X, labels(y, 2)), raw(model), X, "from text")

@@ -160,3 +160,13 @@ def test_what_is_no_sum_of_leaves_is_a_black_box(options, reason):
     X, y = numeric()
     model = regressor(**options).fit(X, np.abs(y) / np.abs(y).max())
     assert_black_box(model, model.predict, X, reason)
+
+
+def test_the_result_of_cv_is_the_mean_of_its_folds():
+    X, y = categorical()
+    options = {"objective": "binary", "verbose": -1, "early_stopping_round": 2, "eta": 0.9}
+    data = lightgbm.Dataset(X, labels(y, 2))
+    folds = lightgbm.cv(options | CATEGORIES, data, 40, nfold=3, return_cvbooster=True)["cvbooster"]
+    assert_exact(folds, lambda rows: np.mean(folds.predict(rows, raw_score=True), axis=0), X)
+    e = wb.explain(folds, X[:5], X[5:20], output="probability")
+    np.testing.assert_allclose(e.predictions, np.mean(folds.predict(X[:5]), axis=0))

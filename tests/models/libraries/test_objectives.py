@@ -21,13 +21,14 @@ TARGETS = {
 
 
 def check(model, response, scales):
-    """`scales` are those on offer. The one that is a prediction or a probability is `response`."""
+    """`scales` are those on offer. The probability, or else the prediction, is `response`."""
     calls = hook(model, "calls")(model, X).by_scale
     assert list(calls) == scales.split()
     for scale, call in calls.items():
         form = hook(model, "read")(model, scale, X)
         ours = form.scores(form.margins(X))
-        for theirs in (call(X), response) if scale in ("prediction", "probability") else [call(X)]:
+        is_response = scale == ("probability" if "probability" in calls else "prediction")
+        for theirs in (call(X), response) if is_response else [call(X)]:
             theirs = np.reshape(theirs, (len(X), -1))[:, -ours.shape[1] :]
             np.testing.assert_allclose(ours, theirs, rtol=2e-5, atol=2e-6)
 
@@ -77,7 +78,7 @@ def test_a_custom_objective_has_no_probability():
         ("reg:logistic", "share", "log_odds prediction"),
         ("binary:logistic", "two", "log_odds probability"),
         ("binary:logistic", "labels", "log_odds probability"),
-        ("binary:logitraw", "two", "log_odds probability"),
+        ("binary:logitraw", "two", "log_odds probability prediction"),
         ("binary:hinge", "two", "margin probability"),
         ("multi:softprob", "three", "margin probability"),
         ("multi:softmax", "three", "margin probability"),

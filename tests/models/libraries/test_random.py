@@ -1,6 +1,5 @@
 """Seeded draws of models and tables, and of damage to their dumps."""
 
-import json
 import re
 
 import lightgbm
@@ -14,7 +13,6 @@ from whybox.core.errors import UnsupportedModelError
 from whybox.core.players import Players
 from whybox.core.table import Table
 from whybox.models.adapter import Model
-from whybox.models.libraries.catboost import trees as catboost_reader
 from whybox.models.reading import read
 from whybox.trees.game import TreeGame
 
@@ -166,17 +164,15 @@ def test_damaged_lightgbm_dumps():
 
 
 @pytest.mark.parametrize("policy", ["SymmetricTree", "Depthwise"])
-def test_damaged_catboost_dumps(policy, monkeypatch):
+def test_damaged_catboost_dumps(policy):
     X, y = categorical()
-    X = X[["age", "size"]]
     make = pytest.importorskip("catboost").CatBoostRegressor
-    model = make(iterations=3, depth=2, grow_policy=policy, **QUIET).fit(X, y)
-    dump = json.dumps(catboost_reader._export(model) | {"model_info": {}})
+    model = make(4, depth=2, grow_policy=policy, cat_features=["town", "shop"], **QUIET).fit(X, y)
+    dump = model._serialize_model()
+    start = dump.rindex(b"flat_params") + 1000  # most of the rest is the text of its settings
 
     def damage(rng):
-        monkeypatch.setattr(
-            catboost_reader, "_export", lambda _: json.loads(damaged_text(rng, dump))
-        )
+        model._serialize_model = lambda: dump[:start] + damaged_bytes(rng, bytearray(dump[start:]))
 
     assert_survives(model, X, damage, trials=150)
 

@@ -3,10 +3,13 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from whybox.models.boosting import Linked
 from whybox.models.calls import Calls
 from whybox.models.form import Form
 from whybox.models.libraries.catboost.files import expected, load, width
-from whybox.models.libraries.catboost.objectives import objective_of
+from whybox.models.libraries.catboost.objectives import objective_of, seen_classes
 from whybox.models.libraries.catboost.trees import parse
 
 __all__ = ["calls", "expected", "load", "read", "stamp", "width"]
@@ -16,8 +19,10 @@ def calls(final: Any, inputs: Any) -> Calls:
     objective, kind = objective_of(final)
     if not kind:
         return objective.calls(final.predict, None)
-    raw, response = (partial(final.predict, prediction_type=k) for k in ("RawFormulaVal", kind))
-    return objective.calls(raw, response)
+    both = [partial(final.predict, prediction_type=each) for each in ("RawFormulaVal", kind)]
+    if seen := seen_classes(final):
+        return objective.calls(Linked(both[0], partial(np.take, indices=seen, axis=1)), None)
+    return objective.calls(*both)
 
 
 def stamp(model: Any) -> Any:

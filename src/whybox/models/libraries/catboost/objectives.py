@@ -23,6 +23,7 @@ def objective_of(final: Any) -> tuple[Objective, str]:
         classes = all_classes(classes, 2)
         return Objective({"log_odds": None, "probability": logistic}, classes), "Probability"
     if classes:
+        classes = tuple(classes[place] for place in seen_classes(final) or range(len(classes)))
         link = logistic if loss == "MultiClassOneVsAll" else probabilities
         return Objective({"margin": None, "probability": link}, classes), "Probability"
     if loss in ("Poisson", "Tweedie"):
@@ -32,6 +33,13 @@ def objective_of(final: Any) -> tuple[Objective, str]:
     # The survival losses predict a logarithm: of the relative hazard, or of the time.
     scales = ("prediction", "log") if loss in ("Cox", "SurvivalAft") else ("prediction",)
     return Objective(dict.fromkeys(scales)), ""
+
+
+def seen_classes(final: Any) -> list[int] | None:
+    """Their places, if training met only some of the declared classes. The rest score -inf."""
+    info = final.get_metadata()
+    seen = json.loads(info["class_params"])["class_to_label"] if "class_params" in info else []
+    return [int(place) for place in seen] if 0 < len(seen) < len(final.classes_) else None
 
 
 def _with_variance(margins: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """CatBoost, from the bytes of its own format, which are far quicker to read than its JSON."""
 
+from bisect import bisect_left
+from dataclasses import replace
 from struct import unpack_from
 from typing import Any
 
@@ -14,7 +16,6 @@ from whybox.models.libraries.catboost.statistics import (
     ABOVE,
     ABOVE_OR_NAN,
     HASH,
-    Lookup,
     one_hot,
     statistics,
 )
@@ -34,42 +35,35 @@ def parse(final: Any) -> Parsed:
     if final.get_text_feature_indices() or final.get_embedding_feature_indices():
         raise refusal("This CatBoost model computes features from text or embeddings")
     scale, bias = final.get_scale_and_bias()
-    n_inputs = len(final.feature_names_)
-    nodes, lookups = _unpack(final._serialize_model(), n_inputs)
+    nodes, encoder = _unpack(final._serialize_model())
     nodes.value[:] *= scale
-    base = np.broadcast_to(bias, nodes.value.shape[1])
-    encoder = CatBoostEncoder(n_inputs, final.get_cat_feature_indices(), lookups)
+    base, links = np.broadcast_to(bias, nodes.value.shape[1]), objective_of(final)[0].all_links
+    width = encoder.n_inputs
+    parts = [*([(j, HASH, 0.0)] for j in range(width)), *(each.parts for each in encoder.lookups)]
+    sources = from_lists([[j for j, _, _ in each] for each in parts], width)
     # CatBoost's own values credit a statistic to its categories, not to the splits that it holds.
-    own = [[(j, HASH, 0.0)] for j in range(n_inputs)]
-    parts = [*own, *(lookup.parts for lookup in lookups)]
-    return Parsed(
-        nodes,
-        np.zeros_like(nodes.sizes),
-        base,
-        len(parts),
-        encoder,
-        objective_of(final)[0].all_links,
-        sources=from_lists([[j for j, _, _ in each] for each in parts], n_inputs),
-        credited=from_lists([[j for j, how, _ in each if how == HASH] for each in parts], n_inputs),
-    )
+    credited = from_lists([[j for j, how, _ in each if how == HASH] for each in parts], width)
+    parsed = Parsed(nodes, np.zeros_like(nodes.sizes), base, len(parts), encoder, links)
+    return replace(parsed, sources=sources, credited=credited)
 
 
 def check_bytes(content: bytes) -> None:
     if not len(FlatTable(memoryview(content), 8).record(1).array(FROM_TEXT, "<u4")):
-        nodes = _unpack(content, 0)[0]
+        nodes = _unpack(content)[0]
         check_links(nodes.sizes, nodes.left, nodes.right, nodes.feature, len(content))
 
 
-def _unpack(content: bytes, n_inputs: int) -> tuple[Nodes, list[Lookup]]:
+def _unpack(content: bytes) -> tuple[Nodes, CatBoostEncoder]:
     """After "CBM1" come the size of the model's core, the core, and the tables of statistics."""
     raw = memoryview(content)
     trees = FlatTable(raw, 8).record(1)
-    conditions, lookups = _conditions(trees, raw[8 + unpack_from("<I", raw, 4)[0] :], n_inputs)
+    conditions, encoder = _conditions(trees, raw[8 + unpack_from("<I", raw, 4)[0] :])
     chosen, sizes = trees.array(SPLITS, "<i4"), trees.array(SIZES, "<i4").astype(np.intp)
     if not len(sizes):
         raise refusal("The model has no trees")
     values = trees.array(VALUES, "<f8").reshape(-1, trees.number(WIDTH, "i"))
     if len(steps := trees.array(STEPS, "(2,)<u2")):
+        check_indices((sizes, len(steps) + 1), (sizes.sum(), len(steps) + 1))
         rows = trees.array(LEAVES, "<u4") // values.shape[1]
         sizes, children, at, leaf = _stepped(sizes, steps, rows)
     else:
@@ -86,19 +80,22 @@ def _unpack(content: bytes, n_inputs: int) -> tuple[Nodes, list[Lookup]]:
     left, right = np.where(is_one_hot, children[::-1], children)  # an equal level goes right
     categories = np.array([np.flatnonzero(is_one_hot), splits["category"][is_one_hot]])
     routing = splits["feature"], splits["border"], splits["missing_left"]
-    return Nodes(
-        sizes, left, right, *routing, cover, values.take(leaf, axis=0), categories
-    ), lookups
+    nodes = Nodes(sizes, left, right, *routing, cover, values.take(leaf, axis=0), categories)
+    return nodes, encoder
 
 
-def _conditions(
-    trees: FlatTable, rest: memoryview, n_inputs: int
-) -> tuple[np.ndarray, list[Lookup]]:
+def _conditions(trees: FlatTable, rest: memoryview) -> tuple[np.ndarray, CatBoostEncoder]:
     """Every split that a tree can name: on numbers, on one-hot levels, then on statistics."""
-    cats = {each.number(0, "i", -1): each.number(1, "i", -1) for each in trees.records(CATS)}
-    rows, floats, lookups = [], {}, []
-    for each in trees.records(FLOATS):
-        place, is_high = each.number(2, "i", -1), each.number(5, "b") == NAN_IS_HIGH
+    texts, numbers = trees.records(CATS), trees.records(FLOATS)
+    # After `drop_unused_features` the inputs' numbers have gaps.
+    inputs = sorted(
+        [*(e.number(1, "i", -1) for e in texts), *(e.number(2, "i", -1) for e in numbers)]
+    )
+    cats = {each.number(0, "i", -1): bisect_left(inputs, each.number(1, "i", -1)) for each in texts}
+    rows, floats, lookups, n_inputs = [], {}, [], len(inputs)
+    for each in numbers:
+        place = bisect_left(inputs, each.number(2, "i", -1))
+        is_high = each.number(5, "b") == NAN_IS_HIGH
         floats[each.number(1, "i", -1)] = place, ABOVE_OR_NAN if is_high else ABOVE
         rows += [(place, border, not is_high, -1) for border in each.array(3, "<f4").tolist()]
     for each in trees.records(ONE_HOTS):
@@ -109,7 +106,8 @@ def _conditions(
     for place, each in enumerate(counted, n_inputs + len(lookups)):
         rows += [(place, border, True, -1) for border in each.array(1, "<f4").tolist()]
     lookups += statistics([each.record(0) for each in counted], rest, floats, cats)
-    return np.array([*rows, (0, 0.0, False, -1)], SPLIT), lookups  # leaves take the last
+    rows.append((0, 0.0, False, -1))  # for leaves
+    return np.array(rows, SPLIT), CatBoostEncoder(n_inputs, list(cats.values()), lookups)
 
 
 def _symmetric(depths: Ints) -> tuple[Ints, Ints, Ints, Ints]:

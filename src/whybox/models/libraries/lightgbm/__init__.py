@@ -31,7 +31,7 @@ def read(final: Any, scale: str, inputs: Any) -> Form:
 
 def inner(model: Any) -> Any:
     """The result of `lightgbm.cv` stands for the mean of its folds."""
-    return model.boosters if "CVBooster" in kinds_of(model) else None
+    return [model.boosters] if "CVBooster" in kinds_of(model) else None
 
 
 def names(model: Any) -> Sequence[str] | None:

@@ -33,6 +33,8 @@ def objective_of(final: Any, learner: dict[str, Any]) -> Objective:
         return Objective({"margin": None, "probability": softmax}, classes)
     if name == "binary:hinge":
         return Objective({"margin": None, "probability": _step}, classes)
+    if name == "binary:logitraw" and not is_classifier:
+        return Objective({"log_odds": None, "probability": logistic, "prediction": None}, classes)
     if "logi" in name:
         # reg:logistic predicts a share of anything, which is no class.
         response = "probability" if is_classifier or name.startswith("binary") else "prediction"
