@@ -50,7 +50,12 @@ def assert_same(expected):
 
 @pytest.mark.parametrize(
     ("options", "method"),
-    [("", "auto"), ("--budget 200", wb.KernelShap(200)), ("--n-samples 300", wb.Lime(300))],
+    [
+        ("", "auto"),
+        ("--budget 200", wb.KernelShap(200)),
+        ("--tolerance 0.2", wb.KernelShap(tolerance=0.2)),
+        ("--n-samples 300", wb.Lime(300)),
+    ],
 )
 def test_chunks_share_the_whole_file_as_background(whybox, numbers, options, method):
     score = scoring("return X['a'] * X['b'] * X['c'] + X['a']")
@@ -64,6 +69,18 @@ def test_a_log_is_learnt_whole(whybox, numbers):
     printed = whybox("explain rows.csv --predictions score --id key --folds 2 -o out.parquet")
     assert_same(wb.explain(None, numbers, predictions=scores, method=wb.Mashap(folds=2)))
     assert "cannot be measured" in printed and "Reliable: " in printed
+
+
+def test_a_logs_doubts_name_the_options_that_settle_them(whybox, numbers):
+    grades = (3 * numbers["a"] + numbers["b"]).clip(-9, 9).round().astype(int) + 10
+    numbers.assign(grade=grades, twin=numbers["c"] * 2).to_csv("rows.csv", index=False)
+    line = "explain rows.csv --predictions grade -o out.parquet"
+    assert "--output 'prediction'" in whybox.error(line)
+    whybox(f"{line} --output prediction --groups auto")
+    assert list(wb.load("out.parquet").record.groups.values()) == [["c", "twin"]]
+    numbers.assign(grade=grades / 20, rest=1 - grades / 20).to_csv("rows.csv", index=False)
+    assert "--keep 'rest'" in whybox.error(line)
+    whybox(f"{line} --keep rest")
 
 
 def test_a_background_with_predictions_is_the_log_to_learn_from(whybox, numbers):

@@ -91,6 +91,17 @@ def test_catboost(whybox, loans, kind):
     check(model, X, model.predict(X, prediction_type="RawFormulaVal"))
 
 
+def test_onnx(whybox, loans):
+    pytest.importorskip("onnxruntime")
+    X = loans[0][["age", "member"]].astype("float32")
+    model = LinearRegression().fit(X.to_numpy(), loans[1])
+    converted = pytest.importorskip("skl2onnx").to_onnx(model, X.to_numpy())
+    Path("model.onnx").write_bytes(converted.SerializeToString())
+    X.to_csv("rows.csv", index=False)
+    whybox(f"{EXPLAIN} model.onnx --background rows.csv")
+    assert_allclose(wb.load("out.parquet").values, (X - X.mean()) * model.coef_, atol=1e-5)
+
+
 def test_pickles_need_a_flag(whybox, loans):
     X, y = loans
     model = HistGradientBoostingClassifier(max_iter=4).fit(X, y)

@@ -12,7 +12,6 @@ from whybox.cli.options import option
 from whybox.cli.reasons import ReasonOptions
 from whybox.cli.settings import MethodOptions, groups_of
 from whybox.core.errors import InputError
-from whybox.core.version import VERSION
 
 
 def explain(
@@ -76,25 +75,20 @@ def explain(
     with connected(scheduler) as client:
         with terminal.working("Reading"):
             loaded = None if model is None else inputs.model(model)
-            settings = method.method(has_model=model is not None) or "auto"
+            methods = method.methods(has_model=model is not None)
             tables = inputs.open(data, background, loaded, predictions or (), weights)
         if out:
             check_size(out, len(tables.data), len(tables.features))
-        choices = {"method": settings, "output": output, "target": target, "seed": seed}
+        choices = {"output": output, "target": target, "n_jobs": jobs, "batch_size": batch_size}
         with terminal.working("Setting up"):
-            joined = groups_of(groups or ())
-            explainer, first = set_up(
-                loaded, tables, joined, n_jobs=jobs, batch_size=batch_size, **choices
-            )
+            explainer, first = set_up(loaded, tables, methods, groups_of(groups), seed, choices)
         arguments = reasons.arguments(tables.features)
         delivery = Delivery(out, reasons.long, report, report_rows, reasons.adverse, arguments)
         code = getattr(getmodule(loaded), "__file__", None)
         versions = stamps([Path(path).absolute() for path in (model, code) if path])
         with reporting(sys.stderr.isatty(), len(tables.data), first.record) as advance:
             run = FileRun(explainer, first, tables, delivery, client, advance or (lambda _: None))
-            digest = run.finish(
-                (VERSION, model, versions, predictions, weights, groups, inputs, choices)
-            )
+            digest = run.finish((model, versions, predictions, weights, inputs, output))
     show_digest(digest, time.perf_counter() - start)
     terminal.say_notes(tables.notes + digest.sample.record.notes)
     if not terminal.say_written(out, reasons.long, report):

@@ -11,7 +11,7 @@ def option(flags: str, metavar: str | None, text: str) -> Any:
 
 
 FORMATS = "A .csv, .tsv, .xlsx or .parquet file, or a folder of Parquet."
-MODEL_FILES = "An XGBoost, LightGBM, CatBoost, skops, pickle or joblib file, or module:function."
+MODEL_FILES = "A booster's, ONNX, MLflow, skops, pickle or joblib file, or module:function."
 CLASS = "The class to explain. By default the positive one, or each row's predicted class."
 
 Texts = list[str] | None  # an option that can be repeated

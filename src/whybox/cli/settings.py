@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cache
 from importlib.util import find_spec
 from inspect import Parameter
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from whybox.cli.options import option
 from whybox.core.errors import InputError, listed
-from whybox.methods.registry import AUTO_FOR_LOGS, METHODS, method_of
+from whybox.methods.registry import AUTO_FOR_LOGS, METHODS, settings_class
 
 if TYPE_CHECKING:
     from whybox.methods.protocol import Method
@@ -57,20 +57,22 @@ class MethodOptions:
             if value is not None
         }
 
-    def method(self, has_model: bool) -> "Method | None":
-        """Under "auto" the options say which method is meant: the first that takes them all."""
+    def methods(self, has_model: bool) -> "list[Method | str]":
+        """To try in turn. Under "auto" the options say which are meant: those that take them."""
         name, given = self.name, self.given
         if name not in ("auto", *METHODS):
             raise InputError(f"--method {name} is unknown. Choose {listed(['auto', *METHODS])}.")
         if not given:
-            return method_of(name)
+            return [name]
         candidates = [name] if name != "auto" else METHODS if has_model else AUTO_FOR_LOGS
+        takers = []
         for candidate in candidates:
             own = {each.name: each for each in settings_of(METHODS[candidate])}
             if given.keys() <= own.keys():
-                settings: Any = method_of(candidate)
                 off = {key: False for key in given if own[key].default == "True"}
-                return replace(settings, **given | off)
+                takers.append(settings_class(candidate)(**given | off))
+        if takers:
+            return takers
         every = {each.name: each.flag for home in METHODS.values() for each in settings_of(home)}
         flags = " with ".join(every[each] for each in given)
         taker = (
@@ -122,8 +124,8 @@ def _parameter(name: str, kind: Any, flag: Any, default: Any) -> Parameter:
     )
 
 
-def groups_of(given: Sequence[str]) -> Any:
-    if list(given) == ["auto"]:
+def groups_of(given: Sequence[str] | None) -> Any:
+    if list(given := given or ()) == ["auto"]:
         return "auto"
     groups: dict[str, list[str]] = {}
     for each in given:

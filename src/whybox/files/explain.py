@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
@@ -75,7 +75,7 @@ class FileRun:
     advance: Callable[[int], object]
 
     def finish(self, choices: object) -> Digest:
-        """`choices` stands for the model and the options, which a stopped run must share."""
+        """`choices` stands for the model and how files are read. A stopped run must share it."""
         delivery, digest = self.delivery, self.delivery.digest()
         delivery.columns(delivery.shown(self.first))  # a wrong option is refused before the work
         with ExitStack() as stack:
@@ -128,7 +128,7 @@ class FileRun:
         files = [p for rows in (tables.data, tables.background) if rows for p in rows.source.files]
         # What workers write holds the reasons too.
         worded = self.client and (delivery.adverse, delivery.reasons, stamps(delivery.wording))
-        run = (choices, stamps(files), worded)
+        run = (choices, replace(self.first.record, setup_model_rows=0), stamps(files), worded)
         return stack.enter_context(kept_beside(outputs, run, private=self.client is None))
 
     def _shared_folder(self, kept: KeptChunks | None) -> Path | None:

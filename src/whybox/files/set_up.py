@@ -1,10 +1,13 @@
 """An explainer for a file, set up as one library call on the whole file would be."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from whybox.core.errors import InputError, listed
+from whybox.core.errors import InputError, UnsupportedModelError, listed
 from whybox.explaining.explainer import Explainer
 from whybox.explaining.prepare import NoBackgroundError
 from whybox.files.names import find_column
@@ -15,25 +18,35 @@ FIRST_ROWS = 4
 
 
 def set_up(
-    model: Any, tables: InputTables, groups: Any, seed: int, **choices: Any
+    model: Any,
+    tables: InputTables,
+    methods: Sequence[Any],
+    groups: Any,
+    seed: int,
+    choices: dict[str, Any],
 ) -> tuple[Explainer, Explanation]:
-    """With the explanation of the first few rows, which shows that it works."""
+    """By the first of `methods` that can read the model, and tried on the first few rows."""
     if not isinstance(groups, str):
         groups = {
             name: [find_column(tables.features, member) or member for member in members]
             for name, members in groups.items()
         }
-    choices |= {"groups": groups, "categorical": tables.categorical, "progress": False}
+    choices = choices | {"groups": groups, "categorical": tables.categorical, "seed": seed}
     background, weights = tables.reference(seed)
-    try:
+
+    def tried(method: Any) -> tuple[Explainer, Explanation]:
+        make = partial(Explainer, model, method=method, progress=False, **choices)
         if model is None:
-            explainer = Explainer(None, seed=seed, **choices)
-            explainer.fit(*_log(tables, background, weights, seed))
+            explainer = make().fit(*_log(tables, background, weights, seed))
         else:
-            explainer = Explainer(
-                model, background, background_weights=weights, seed=seed, **choices
-            )
+            explainer = make(background, background_weights=weights)
         return explainer, next(explainer.stream(tables.data.chunks(FIRST_ROWS), tables.logged))
+
+    try:
+        for method in methods[:-1]:
+            with suppress(UnsupportedModelError):
+                return tried(method)
+        return tried(methods[-1])
     except NoBackgroundError:
         raise InputError(
             "These values say how a row differs from a background, and none was given. Pass "

@@ -71,7 +71,7 @@ class TextTable:
         for batch in self._batches():
             batch, to_skip = batch[to_skip:], max(0, to_skip - len(batch))
             idle = self._hold_no_case(batch, gap)
-            filled, gap = batch.filter(~idle) if idle.any() else batch, idle[-1:].any()
+            filled, gap = batch.filter(~idle) if idle.any() else batch, any(idle[-1:])
             blank += len(batch) - len(filled)
             if len(filled):
                 self._check_widths(filled, rows)

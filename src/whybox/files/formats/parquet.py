@@ -149,8 +149,8 @@ def _complete(parquet: pq.ParquetFile) -> set[str]:
 
 def _keys(files: Sequence[Path], root: Path) -> list[dict[str, pa.Scalar]]:
     """A key is a whole number if all its values are written as such, and else text."""
-    folders = ([part for part in f.relative_to(root).parts[:-1] if "=" in part] for f in files)
-    written = [dict(map(unquote, part.split("=", 1)) for part in parts) for parts in folders]
+    pairs = (re.findall(r"([^/=]*)=([^/]*)/", f.relative_to(root).as_posix()) for f in files)
+    written = [{unquote(name): unquote(value) for name, value in each} for each in pairs]
     whole = re.compile(rf"0|-?[1-9]\d{{0,17}}|{NO_KEY}")
     texts = {name for keys in written for name, value in keys.items() if not whole.fullmatch(value)}
 
