@@ -1,15 +1,17 @@
-"""Run the manual's Python examples, and write what they print and draw into the manual.
+"""Run the manual's examples, and write what they print and draw into the manual.
 
 python -m docs.render [PAGE ...]
 
-An example's output goes into the ```text block that directly follows it, if it has one. A page that
-shows `images/NAME.png` gets the NAME.png that its examples save, or a picture of their NAME.html.
+An example's output goes into the ```text block that directly follows it, if it has one. A shell
+example is run only if it has. A page that shows `images/NAME.png` gets the NAME.png that its
+examples save, or a picture of their NAME.html.
 """
 
 import io
 import os
 import re
 import shutil
+import subprocess
 import sys
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
@@ -17,7 +19,7 @@ from tempfile import TemporaryDirectory
 from textwrap import fill
 
 ROOT = Path(__file__).resolve().parent.parent
-EXAMPLE = re.compile(r"(^```python\n(.*?)^```\n)(?:\n```text\n(.*?)^```\n)?", re.S | re.M)
+EXAMPLE = re.compile(r"(^```(?:python|sh)\n(.*?)^```\n)(?:\n```text\n(.*?)^```\n)?", re.S | re.M)
 PICTURE = re.compile(r"\]\(([\w./-]*images/[\w-]+\.png)\)")
 WINDOW = {"width": 1000, "height": 1200}
 WIDTH = 100  # letters
@@ -29,7 +31,10 @@ def render(page):
 
     def run(example):
         with redirect_stdout(io.StringIO()) as printed:
-            exec(compile(example[2], page.name, "exec"), namespace)
+            if example[1].startswith("```python"):
+                exec(compile(example[2], page.name, "exec"), namespace)
+            elif example[3] is not None:
+                print(subprocess.getoutput(f"({example[2]})"))
         lines = "".join(
             f"{wrapped(line.rstrip())}\n" for line in printed.getvalue().rstrip().splitlines()
         )
@@ -74,7 +79,8 @@ def shrink(picture, target):
 
 
 def main(names):
-    os.environ["MPLBACKEND"] = "agg"
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    os.environ.update(MPLBACKEND="agg", COLUMNS=str(WIDTH), PATH=path)
     import pandas as pd
 
     pd.set_option("display.width", WIDTH, "display.max_columns", 20, "display.max_colwidth", 90)
