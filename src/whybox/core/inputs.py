@@ -115,4 +115,4 @@ def _as_array(data: Any) -> np.ndarray:
             f"Expected rows and columns, got {type(data).__name__} of shape {array.shape}. Give a "
             "pandas, Polars or Arrow table, an array, a list of records, or one row."
         )
-    return np.atleast_2d(array)
+    return np.atleast_2d(array) if len(array) else array.reshape(0, 0)

@@ -4,9 +4,11 @@ import copy
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from threading import Lock
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from whybox.core.arrays import Floats
@@ -49,6 +51,8 @@ class SetUps:
         elif (rows := example_rows(self.model)) is not None:
             with suppress(WhyboxError):  # real rows, or a background given to `fit`, may do
                 self.first, self.guessed = self._prepare(rows, None).warmed(), True
+        else:
+            _load_tree_kernels()
 
     def runner_for(self, X: Any, predictions: Any) -> Runner:
         """The set-up in the form of `X`, which is made now if there is none."""
@@ -123,6 +127,16 @@ class SetUps:
             if (typed := _with_categories(as_rows(X), example_rows(model))) is None:
                 raise
         return prepare(choices, model=model, rows=typed)
+
+
+@cache
+def _load_tree_kernels() -> None:
+    """Only trees do without a background, and their kernels are most of a first call's time."""
+    from sklearn.tree import DecisionTreeRegressor
+
+    rows = np.eye(2)
+    choices = Choices(None, "auto", None, None, (), None, seed=0, n_jobs=1, batch_size=None)
+    prepare(choices, model=DecisionTreeRegressor().fit(rows, [0, 1]), rows=rows).warmed()
 
 
 def _with_categories(rows: Any, example: Any) -> pd.DataFrame | None:
