@@ -52,9 +52,8 @@ def render(page):
 
 
 def wrapped(line):
-    """Prose is cut to the page's width. The lines of a table, with their wide gaps, stay whole."""
-    indent = line[: len(line) - len(line.lstrip())]
-    return line if "  " in line.strip() else fill(line, WIDTH, subsequent_indent=indent)
+    """Prose is cut to the page's width. Indented lines and those of a table stay whole."""
+    return line if "  " in line else fill(line, WIDTH)
 
 
 def photograph(report, picture):
