@@ -1,10 +1,11 @@
-"""The speed of the removal metrics, of ground truth with Spearman, and of a whole audit."""
+"""The speed of audits, of the removal metrics, and of ground truth with Spearman."""
 
 import time
+from functools import partial
 from itertools import product
 
 import numpy as np
-from lightgbm import LGBMRegressor
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.datasets import make_regression
 from sklearn.linear_model import LinearRegression
 from sklearn.neural_network import MLPRegressor
@@ -20,7 +21,31 @@ LOOP_ROWS = 20
 
 
 def run():
-    return [removal_metrics(), truth_and_similarity(), whole_audit()]
+    return [million_rows(), removal_metrics(), truth_and_similarity(), whole_audit()]
+
+
+def million_rows(rows=1_000_000):
+    X, y = dataset("default_of_credit_card_clients")
+    model = LGBMClassifier(num_leaves=15, verbose=-1).fit(X, y)
+    table = X.sample(rows, replace=True, random_state=0, ignore_index=True)
+    lines = []
+    for game, background in {"100 background rows": X[:100], "path-dependent": None}.items():
+        explain = partial(wb.explain, model, table, background, n_jobs=1)
+        right = explain().to_frame()
+        one_row, seconds = right.copy(), best_time(explain, seconds=5)
+        one_row.iloc[rows // 2] *= -1
+        files = {"right": right, "one row flipped": one_row}
+        for name, file in (files | {"SEX reversed": right.assign(SEX=-right["SEX"])}).items():
+            options = {"models": model, "background": background, "n_jobs": 1}
+            audit = partial(wb.audit, table, explainers={name: file}, **options)
+            verdict, audited = audit().verdicts["verdict"][name], best_time(audit, seconds=5)
+            line = {"game": game, "file": name, "verdict": verdict, "explain (s)": seconds}
+            lines.append(line | {"audit (s)": audited, "ratio": audited / seconds})
+    text = (
+        f"Attributions for {rows:,} rows drawn from the credit default table (23 features), of a "
+        "LightGBM model with 100 trees of 15 leaves. Every row is checked. One thread."
+    )
+    return Result("A million rows", text, lines)
 
 
 def removal_metrics(rows=100):
@@ -38,7 +63,7 @@ def removal_metrics(rows=100):
     text = (
         f"The 18 keep and remove metrics on {rows} rows of {FEATURES} features. The loop calls the "
         "model once for each row, metric and fraction, with all resampled rows in that call. "
-        f"It is timed on {LOOP_ROWS} rows and scaled up. The target is 10 times faster."
+        f"It is timed on {LOOP_ROWS} rows and scaled up."
     )
     return Result("Removal metrics", text, lines)
 
@@ -93,7 +118,7 @@ def truth_and_similarity(rows=1_000_000):
     }
     text = (
         f"MIAS of a linear model on {rows:,} rows of {FEATURES} features, then each row's rank "
-        "correlation with an explanation. The target is 5 s for both."
+        "correlation with an explanation."
     )
     return Result("Ground truth and similarity", text, [line])
 
@@ -109,6 +134,6 @@ def whole_audit():
         lines.append({"models": ", ".join(models), "seconds": seconds, **scores})
     text = (
         f"`wb.audit` of KernelShap, Lime and Lpi on the raw adult table ({len(X):,} rows), "
-        "fitting included, with 100 rows audited. The target is 30 s with two models."
+        "fitting included, with 100 rows audited."
     )
     return Result("A whole audit", text, lines)

@@ -56,6 +56,26 @@ def test_audit_gates_on_attributions_from_files(whybox, diabetes):
     assert "change the input" in whybox.error(f"{AUDIT} --attributions right.csv -o right.csv")
 
 
+def test_audit_takes_weights_claims_and_reason_codes(whybox, diabetes):
+    X, y = diabetes
+    model, weights = Ridge().fit(X, y), X.index % 3
+    joblib.dump(model, "ridge.pkl")
+    X.assign(count=weights).to_csv("weighted.csv")
+    right = (X - X.mul(weights, axis=0).sum() / sum(weights)) * model.coef_
+    right.to_csv("right.csv")
+    (right**3).to_csv("cubed.csv")
+    grouped = right.drop(columns=["s1", "s2"]).assign(R1=right["s1"] + right["s2"])
+    grouped.idxmax(axis=1).where(grouped.max(axis=1) > 0).rename("reason").to_csv("codes.csv")
+    weighted = "--background weighted.csv --background-weights count --fail-under 0.9"
+    assert "right fails" in whybox(f"{AUDIT} --attributions right.csv")
+    given = "--attributions right.csv --attributions cubed.csv --claim cubed=ranking"
+    assert "Both explainers pass" in whybox(f"{AUDIT} {weighted} {given}")
+    given = "--attributions codes.csv --group R1=s1,s2"
+    assert "codes passes" in whybox(f"{AUDIT} {weighted} {given}")
+    compare = AUDIT.replace("audit", "compare")
+    assert "weighted background" in whybox(f"{compare} {weighted} --attributions right.csv")
+
+
 def test_audit_takes_a_function(whybox, diabetes):
     Path("scoring.py").write_text("def raw(model, X):\n    return X")
     line = "audit rows.csv --target outcome --id key --model linear --method scoring:raw"

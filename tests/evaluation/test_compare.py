@@ -99,3 +99,36 @@ def test_missing_attributions_are_counted_and_lose():
     assert not found.passed
     with pytest.raises(wb.InputError, match="from -1 to 1"):
         found.failing(70)
+
+
+def test_no_word_reads_as_a_sign_off(found, tmp_path):
+    found.report(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8").partition("<main>")[2]
+    assert "pass" not in repr(found) and "passes" not in page and "Signature" not in page
+
+
+def test_stability_is_the_local_lipschitz_estimate():
+    def scaled(factor):
+        return lambda model, rows, background: factor * rows / background.std(ddof=0)
+
+    explainers = {"none": scaled(0), "one": scaled(1), "three": scaled(3)}
+    found = wb.compare(MODEL, X, explainers, background=X, metrics=["deletion"], n_rows=12)
+    assert found.verdicts["lipschitz"].tolist() == pytest.approx([0, 1, 3])
+
+
+def test_weights_count_as_repeated_rows():
+    counts, background = np.arange(20) % 4, X[:20].astype({"sex": "category"})
+    rows = X[20:30].astype({"sex": "category"})
+    weighted, repeated = (
+        wb.compare(lambda r: MODEL.predict(r.astype(float)) ** 2, rows, {"a": TRUTH[20:30]}, **each)
+        for each in (
+            {"background": background, "background_weights": counts},
+            {"background": background.loc[background.index.repeat(counts)]},
+        )
+    )
+    pd.testing.assert_frame_equal(weighted.scores, repeated.scores, rtol=1e-7)
+
+
+def test_the_background_is_never_implied():
+    with pytest.raises(wb.InputError, match="background=X"):
+        wb.compare(MODEL, X, {"right": TRUTH})

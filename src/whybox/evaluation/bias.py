@@ -6,7 +6,7 @@ import numpy as np
 
 from whybox.core.arrays import Floats
 
-Z = 5.0  # standard deviations; an audit makes some hundreds of these tests
+Z = 4.5  # standard deviations; an audit makes some hundreds of these tests
 SHARE = 0.4  # of a feature's error that must follow the pattern, however many rows there are
 LEEWAY = 0.05  # of a feature's size: samplers that share draws among rows have this much bias
 NEIGHBOURS = 8

@@ -62,26 +62,25 @@ def find_faults(
     kept = given.reliable if stand_in and given.reliable.any() else slice(None)
     error = _error((miss / scale)[kept], (size / scale)[kept], (theirs / scale)[kept])
     off = _beyond(values[some], true[some], slack)
+    calm = np.median(np.abs(values[some] - true[some])[~off] if not off.all() else 0)
+    calm *= true.shape[1] ** 0.5
     used = np.abs(true[some]) > slack
     share = float(1 - off[used].mean()) if used.any() else 1.0
     if stand_in:
         return Faults(broken | (given.reliable & (miss > scale)), {}, differ, share, error, slack)
-    sum_slack = slack * true.shape[1] + DIGITS * np.abs(true[some]).sum(axis=1).mean()
+    sum_slack = slack * true.shape[1] ** 0.5 + DIGITS * typical
     adds_up = bool(np.median(np.abs(gap[some])) <= sum_slack)
 
-    relative = miss / scale
-    noise = float(np.median(relative[differ])) if differ.any() else 0.0
-    if exact is None and truth.errors is None:
-        wrong, right = off.any(axis=0).sum(), (used.any(axis=0) & ~off.any(axis=0)).sum()
-        # Sampling spreads its noise over three features or more, and keeps their sum.
-        exact = bool(0 < wrong <= 2 and right) or bool(right >= wrong and not adds_up)
-        clean = 1 - differ.mean()
-        if exact or clean >= MOSTLY or (noise > MOST_NOISE and clean >= 1 - MOSTLY):
-            calm = np.abs(values[some] - true[some])[~off]
-            noise, exact = float(np.median(calm)) * true.shape[1] ** 0.5 / typical, True
-    elif exact:
-        noise = 0.0
-    limit = min(NOISES * noise, max(1.0, noise * NOISES / 2)) * scale
+    noise = float(np.median((miss / scale)[differ])) if differ.any() else 0.0
+    if exact is None and truth.errors is None and differ.any():
+        some = np.flatnonzero(differ)[spaced(differ.sum(), TESTED_ROWS)]
+        clean, misses = 1 - differ.mean(), np.abs(values[some] - true[some])
+        # Sampling spreads its noise over three features or more.
+        few = (misses > slack).sum(axis=1) <= min(2, true.shape[1] - 1)
+        exact = bool(np.mean(few & (misses.max(axis=1) > NOISES * slack)) > 0.5)
+        exact |= bool(clean >= MOSTLY or (noise > MOST_NOISE and clean >= 1 - MOSTLY))
+    # Noise may be so slight that it passes for rounding in most rows.
+    limit = NOISES * calm if exact else np.clip(NOISES * noise, MOST_NOISE, 1 + 3 * noise) * scale
     rows = broken | (differ & (miss > np.maximum(limit, ERRORS * np.hypot(own, theirs))))
     rows |= sums_off(gap, sum_slack * scale / typical)
 

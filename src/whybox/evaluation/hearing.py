@@ -56,7 +56,7 @@ class Hearing:
         return replace(self, claim=replace(self.claim, target=target), truths=truths)
 
     def pilot(self, most: int) -> Ints:
-        return self.sample[spaced(len(self.sample), most)]
+        return self.sample if self.truths.own else self.sample[spaced(len(self.sample), most)]
 
     @cached_property
     def sides(self) -> list[Side]:
@@ -70,7 +70,7 @@ class Hearing:
                 return [Side(labels.index(str(e.targets[0])))]
         return sides
 
-    def outputs(self, sums: Callable[[], str] | None = None) -> list[str]:
+    def outputs(self, values: Floats | None = None) -> list[str]:
         """The scales to try: the one that is claimed, or else the one that the sums follow."""
         if self.truths.own:
             return []
@@ -81,7 +81,15 @@ class Hearing:
             return [known[e.output]]
         if self.claim.kind in ("ranking", "terms") or len(known) == 1:
             return ["auto"]
-        return list(known.values()) if sums is None else [sums()]
+        if values is None:
+            return list(known.values())
+        return [matching.output_by_sums(self.truths, self.sides, self.sample, values)]
+
+    def require_background(self, mismatched: bool) -> None:
+        """Values against some background differ nearly everywhere from truths that need none."""
+        claimed = self.claim.game or self.claim.kind == "terms" or self.truths.own
+        if mismatched and self.scored.background is None and not claimed:
+            raise NoBackgroundError(matching.NO_BACKGROUND.format(self.name))
 
     def match(
         self, outputs: list[str], places: Ints, distance: Callable[[Floats], float]
@@ -109,10 +117,11 @@ class Hearing:
             more.append(np.flatnonzero(wrong)[:SUSPECTS])
         return np.unique(np.concatenate([self.sample, *more])), wrong
 
-    def inputs(self, places: Ints) -> Floats:
-        """(rows, features): each feature's own value, or that of a group's first column."""
-        firsts = np.unique(self.scored.players.of_column, return_index=True)[1]
-        return self.scored.schema.encode(self.scored.rows_at(places)).matrix[:, firsts]
+    def inputs(self, places: Ints) -> Callable[[Any], Floats]:
+        """For any of the rows at `places`, each feature's value, or its first column's."""
+        scored = self.scored
+        firsts = np.unique(scored.players.of_column, return_index=True)[1]
+        return lambda some: scored.schema.encode(scored.rows_at(places[some])).matrix[:, firsts]
 
     def references(self, game: Game, side: Side, matched: Floats) -> tuple[dict[str, Floats], str]:
         """The truths of `Audit.scores` on the sample, and the name of the one that was matched."""

@@ -1,12 +1,12 @@
 """The three kinds of verdict: on values, on a ranking, and on lists of reasons."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from whybox.core.arrays import Bools, Floats, Ints
+from whybox.core.errors import UnsupportedModelError
 from whybox.evaluation import matching
 from whybox.evaluation import verdict as words
 from whybox.evaluation.checks import rank_accuracy
@@ -17,7 +17,6 @@ from whybox.evaluation.statistics import mean_interval
 from whybox.evaluation.top_reasons import HARMS, NONE, TOP, top_of, wrong_ranks
 from whybox.evaluation.truths import Game, Side, Truth
 from whybox.evaluation.verdict import FAIL, PASS, Verdict, grade
-from whybox.explaining.prepare import NoBackgroundError
 
 PILOT_ROWS = 32  # on which games are tried
 RANKED_ROWS = 200  # likewise for reasons, which tell games apart less well
@@ -27,31 +26,48 @@ NEAR_TIES = {True: 1e-4, None: 0.02, False: 0.15}  # of a row's largest effect, 
 
 
 def judge_values(h: Hearing, given: Given) -> Verdict:
-    pilot = h.pilot(PILOT_ROWS)
-    few, sampled = given.values[h.at(pilot)], given.values[h.at(h.sample)]
-    outputs = h.outputs(partial(matching.output_by_sums, h.truths, h.sides, h.sample, sampled))
-    game, side = h.match(outputs, pilot, matching.distance_of(few))
+    pilot, sampled = h.pilot(PILOT_ROWS), given.values[h.at(h.sample)]
+    distance = matching.distance_of(given.values[h.at(pilot)])
+    game, side = h.match(h.outputs(sampled), pilot, distance)
     places, sums = h.rows_to_check(game, side, h.truths.of(game, side, pilot), given.values)
     given, e = given[h.at(places)], h.explanation
-    stand_in = e is not None and e.record.declaration.stand_in
+    stand_in = e is not None and e.record.declaration.stand_in and not h.claim.exact
     for tolerance in TOLERANCES:
-        truth = h.truths.of(game, side, places, tolerance)
-        faults = find_faults(
-            given, truth, lambda rows: h.inputs(places[rows]), h.claim.exact, stand_in
-        )
-        open_ = faults.unsettled or faults.error[1] < 1 - PASS < faults.error[2]
-        if faults.found or not open_ or truth.errors is None or game.against == "own":
+        truth = h.truths.of(replace(game, tolerance=tolerance), side, places)
+        faults = find_faults(given, truth, h.inputs(places), h.claim.exact, stand_in)
+        is_open = faults.unsettled or faults.error[1] < 1 - PASS < faults.error[2]
+        if faults.found or not is_open or truth.errors is None or game.against == "own":
             break
-    # Values of some other background would differ from these truths nearly everywhere.
-    unsure = h.scored.background is None and h.claim.game is None and h.claim.kind != "terms"
-    if unsure and faults.exact_share < 0.5 and not h.truths.own:
-        raise NoBackgroundError(matching.NO_BACKGROUND.format(h.name))
+    h.require_background(faults.exact_share < 0.5)
+    remark = _approximation(h, game, side, pilot)
+    if stand_in:
+        remark += " They come from a stand-in for the model, so bias is not ruled out."
+    elif faults.found and (left := _with_rounded_splits(h, game, side, places, given, faults)):
+        faults = left
+        remark += " Some rows differ because the splits were rounded to single precision."
     found = _of_values(h, given, truth, faults, places, None if stand_in else sums)
     truths, nearest = h.references(game, side, truth.values[places.searchsorted(h.sample)])
-    evidence = found.evidence + _approximation(h, game, side, pilot)
-    if stand_in:
-        evidence += " They come from a stand-in for the model, so bias is not ruled out."
+    evidence = found.evidence + remark
     return replace(found, evidence=evidence, values=sampled, truths=truths, truth=nearest)
+
+
+def _with_rounded_splits(
+    h: Hearing, game: Game, side: Side, places: Ints, given: Given, faults: Faults
+) -> Faults | None:
+    """The faults that are left if the trees' splits were rounded. None if they were not."""
+    if h.claim.exact or game.against not in ("background", "shap's sample"):
+        return None
+    rows, rounded = np.flatnonzero(faults.rows | faults.differ), replace(game, rounded=True)
+    rows = rows[spaced(len(rows), PILOT_ROWS)]
+    try:
+        truths = [h.truths.of(each, side, places[rows]).values for each in (game, rounded)]
+    except UnsupportedModelError:
+        return None
+    before, after = np.median(np.abs(given.values[rows] - truths).max(axis=2), axis=1)
+    if not after < before / 2:
+        return None
+    left = find_faults(given, h.truths.of(rounded, side, places), h.inputs(places), h.claim.exact)
+    return replace(faults, rows=left.rows, features=left.features)
 
 
 def judge_ranking(h: Hearing, given: Given) -> Verdict:
@@ -101,20 +117,14 @@ def judge_reasons(h: Hearing, named: Ints, given: Given | None = None) -> Verdic
     truth = h.truths.of(game, side, places)
     ranks = wrong(places, truth.values, truth.errors, direction)
     rows = ranks.sum(axis=1) > 0
-    if (
-        h.scored.background is None
-        and h.claim.game is None
-        and rows.mean() > 0.1
-        and not h.truths.own
-    ):
-        raise NoBackgroundError(matching.NO_BACKGROUND.format(h.name))
+    h.require_background(rows.mean() > 0.1)
     how = {"higher": "raise it most", "lower": "lower it most", "either": "move it most"}[direction]
     claim = f"lists of up to {named.shape[1]} reasons by {truth.words}: the features that {how}"
     if given is not None and not rows.any():
         given = given[h.at(places)]
         listed = (named[h.at(places), :, None] == np.arange(truth.values.shape[1])).any(axis=1)
         given = replace(given, values=np.where(listed, given.values, truth.values))
-        faults = find_faults(given, truth, lambda some: h.inputs(places[some]), h.claim.exact)
+        faults = find_faults(given, truth, h.inputs(places), h.claim.exact)
         return replace(_of_values(h, given, truth, faults, places, None), claim=claim)
     # The fault is told as the reason that belongs at the first wrong rank.
     harms, rank = HARMS[direction](truth.values[rows]), ranks[rows].argmax(axis=1)[:, None]

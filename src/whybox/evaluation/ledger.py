@@ -121,7 +121,9 @@ class Ledger:
         if first is not None:
             found, h = first
             main = list(found.truths.values())[-1]
-            for name, values in baselines(main, h.inputs(h.sample), bench.options.seed).items():
+            for name, values in baselines(
+                main, h.inputs(h.sample)(slice(None)), bench.options.seed
+            ).items():
                 self._score({"model": model, "explainer": name}, values, found, bench.sample)
 
     def checks(self, explainers: list[str]) -> pd.DataFrame:

@@ -36,7 +36,10 @@ def best_match(
     refusal = None
     for game in games:
         try:
-            found += [(distance(truths.of(game, s, places).values), game, s) for s in sides]
+            handicap = 2 if game.rule == "rescaled" else 1  # noise may resemble that by chance
+            found += [
+                (handicap * distance(truths.of(game, s, places).values), game, s) for s in sides
+            ]
         except (UnsupportedModelError, NoBackgroundError) as error:
             refusal = refusal or error
         if any(each[0] <= MATCH for each in found):

@@ -104,7 +104,8 @@ def _run_function(name: str, function: Any, scored: ScoredRows) -> Given:
             found = read_rows(name, _call(name, function, part, scored.rows), scored)[places]
         whole.values[places], whole.reliable[places] = found.values, found.reliable
         whole.errors[places] = 0 if found.errors is None else found.errors
-    return replace(whole, explanation=found.explanation)
+    errors = whole.errors if whole.errors.any() else None
+    return replace(whole, errors=errors, explanation=found.explanation)
 
 
 def _takes_background(name: str, function: Any) -> bool:

@@ -7,6 +7,7 @@ from os import PathLike
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -61,7 +62,7 @@ def plain_labels(table: pd.DataFrame) -> pd.DataFrame:
 def _storable(table: pd.DataFrame) -> pd.DataFrame:
     """Parquet wants text for names, and one type in a column."""
     table = plain_labels(table).rename(columns=str)
-    for name in table.select_dtypes(object):
+    for name in table.columns[table.dtypes == np.dtype(object)]:
         try:
             pa.array(table[name], from_pandas=True)
         except pa.ArrowException:
