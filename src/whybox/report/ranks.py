@@ -38,21 +38,23 @@ def rank(
         )
         parts = [rank(own, error, k, floor, families, forbidden) for own, error in blocks]
         return Ranks(*map(np.concatenate, zip(*parts, strict=True)))
-    rounding = ROUNDING * np.abs(harms).max(axis=1, keepdims=True)
+    rounding = ROUNDING * np.maximum.reduce(np.abs(harms), axis=1, keepdims=True)
     totals, margins = harms, None if errors is None else Z95 * errors
     spreads = margins
     if families is not None:
         totals = _summed(harms, families)
         spreads = None if margins is None else np.sqrt(_summed(margins**2, families))
     # Sampling noise gives a value to features that do nothing. Those must not pad the list.
-    counts = (totals > (rounding if spreads is None else rounding + spreads)) & (totals >= floor)
+    counts = totals > (rounding if spreads is None else rounding + spreads)
+    if floor:
+        counts &= totals >= floor
     rows = np.arange(len(harms))[:, None]
     top = (-totals * counts).argsort(axis=1, kind="stable")[:, :k]
     effects, holds = totals[rows, top], counts[rows, top]
     reach = rounding[:, None]
     if spreads is not None:
         reach = reach + np.sqrt(spreads[:, None] ** 2 + spreads[rows, top, None] ** 2)
-    unsure = (np.abs(totals[:, None] - effects[..., None]) <= reach).sum(axis=2) > 1
+    unsure = np.add.reduce(np.abs(totals[:, None] - effects[..., None]) <= reach, axis=2) > 1
     review = holds[:, :0]
     if forbidden:
         own, slack = harms[:, forbidden], 0 if margins is None else margins[:, forbidden]

@@ -22,6 +22,7 @@ from whybox.results.explanation import Explanation
 
 MOST_REASONS = 1000
 EFFECT_DIGITS = 2  # significant, where a sentence gives no format
+EFFECT, CLASS = Quote("effect"), Quote("class")
 STRING = "string[pyarrow]"
 
 
@@ -59,10 +60,11 @@ class Reasons:
         e, found = self.e, []
         for row, line in enumerate(zip(*(each.tolist() for each in self.ranks), strict=True)):
             doubted, reasons = e.std_errors is None or bool(e.doubts[row]), []
+            label = "" if e.targets is None else cell_text(e.targets.item(row))
             for feature, effect, holds, unsure in zip(*line[:4], strict=True):
                 if holds:
                     reason = {
-                        "reason": self._spelt(feature, row, effect),
+                        "reason": self._spelt(feature, row, effect, label),
                         "feature": e.feature_names[feature],
                         "effect": effect,
                         "unsure": unsure or doubted,
@@ -133,7 +135,7 @@ class Reasons:
         name, value = self.e.feature_names[feature], own_value(self._columns(feature))
         return [f"{name} = " if value else name, *value, *self.ending], []
 
-    def _spelt(self, feature: int, row: int, effect: float) -> str:
+    def _spelt(self, feature: int, row: int, effect: float, label: str) -> str:
         text, (sentence, other) = "", self._sentences(feature)
         if other and all(pd.isna(self._cell(name, row)) for name in self._columns(feature)):
             sentence = other
@@ -145,7 +147,7 @@ class Reasons:
             elif part.what == "cell":
                 text += cell_text(self._cell(part.column, row), part.spec)
             else:
-                text += cell_text(np.asarray(self.e.targets).item(row))
+                text += label
         return text
 
     def _cell(self, column: str, row: int) -> Any:
@@ -215,7 +217,7 @@ def _ending(e: Explanation, sign: int, in_points: bool, reference: str | None) -
     if record.background_rows is not None:
         against = record.declaration.against.format(reference or "the background")
     if in_points:
-        return [" costs ", Quote("effect"), f" points against {against}"]
+        return [" costs ", EFFECT, f" points against {against}"]
     verb = f" {'raises' if sign > 0 else 'lowers'} the {Scale(e.output).words}"
-    of_class: Sentence = [] if e.targets is None else [" of class ", Quote("class")]
-    return [verb, *of_class, " by ", Quote("effect"), f" against {against}"]
+    of_class: Sentence = [] if e.targets is None else [" of class ", CLASS]
+    return [verb, *of_class, " by ", EFFECT, f" against {against}"]

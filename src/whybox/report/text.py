@@ -18,6 +18,7 @@ from whybox.core.errors import InputError, cause_of
 TEXT = pa.large_string()
 MISSING = "missing"
 SHOWN_DIGITS = 6  # of a row's own values
+FLOATS = (float, np.floating)
 POWERS = np.array([10**power for power in range(20)], float)
 
 
@@ -25,10 +26,11 @@ def cell_text(value: Any, spec: str = "", digits: int = SHOWN_DIGITS) -> str:
     """A value by a format `spec`. Decimals that it does not set are cut to `digits` figures."""
     if value is None or value is pd.NA or value != value:
         return MISSING
-    if isinstance(value, float | np.floating):
+    if isinstance(value, FLOATS):
         value = float(value)
-        if not _sets_decimals(spec) and (value == 0 or 1e-4 <= abs(value) < 1e15):
-            scale = 10.0 ** max(digits - 1 - floor(log10(abs(value) or 1)), 0)
+        size = abs(value) or 1
+        if 1e-4 <= size < 1e15 and not (spec and _sets_decimals(spec)):
+            scale = 10.0 ** max(digits - 1 - floor(log10(size)), 0)
             value = round(value * scale) / scale
             # Whether a column holds floats can depend on its other rows.
             value = int(value) if value.is_integer() else value
