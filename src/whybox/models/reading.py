@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from whybox.core.containers import library_of
-from whybox.core.errors import WhyboxError
+from whybox.core.errors import UnsupportedModelError, cause_of
 from whybox.core.players import Players
 from whybox.core.scale import Scale
 from whybox.core.table import Table
@@ -35,10 +35,11 @@ def read(model: Model, rows: Table, players: Players) -> Form:
     try:
         form = read_final(model.final, scale, transformed(steps, sample.native()))
         steps, sources = through(steps, one_each(players.of_column, len(players)), sample.native())
-    except WhyboxError:
+    except UnsupportedModelError:
         raise
     except DAMAGE as error:
-        raise refusal(f"The dump of this {name} is damaged or in an unknown format") from error
+        cause = f"This {name} is damaged or in an unknown format ({cause_of(error)})"
+        raise refusal(cause) from error
     form = _positive_class(form, scale) if outputs.binary else form
     if form.width != outputs.width:
         raise refusal(f"The parts of this {name} do not match its outputs")

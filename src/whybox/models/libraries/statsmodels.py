@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from whybox.models.products import Factor, Product, Products
 from whybox.models.sources import from_lists
 from whybox.models.terms import Linear
 
+CODE = attrgetter("code")  # patsy's own order of factors differs from process to process
 COUNTS = {"Poisson", "NegativeBinomial", "NegativeBinomialP", "GeneralizedPoisson"}
 
 
@@ -76,7 +78,7 @@ def _formula(model: Any, weights: Any, columns: pd.Index) -> Form:
     design = getattr(model.data, "design_info", None) or model.data.model_spec
     if "DesignInfo" not in kinds_of(design):
         raise refusal("Only formulas that patsy has parsed are read", "Fit it with that engine")
-    factors, terms, intercept, start = list(design.factor_infos), [], np.zeros(1), 0
+    factors, terms, intercept, start = sorted(design.factor_infos, key=CODE), [], np.zeros(1), 0
     for part in (part for parts in design.term_codings.values() for part in parts):
         codings = [part.contrast_matrices.get(factor) for factor in part.factors]
         matrices = [
@@ -108,7 +110,8 @@ def _factors(data: Any, inputs: Any) -> list[Factor]:
         as_table(inputs),
         [],
     )
-    for factor, info in design.factor_infos.items():
+    for factor in sorted(design.factor_infos, key=CODE):
+        info = design.factor_infos[factor]
         cells = factor.eval(info.state, rows)
         if info.type == "numerical":
             found.append(np.asarray(cells, np.float64).reshape(len(rows), -1))
