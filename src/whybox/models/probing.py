@@ -77,17 +77,17 @@ class Narrowed:
 
     step: Any
     needed: list[Hashable]
+    kept: list[Hashable]  # those of them that it hands on unchanged
     outputs: list[Hashable]
     sources: Sources
 
     def transform(self, rows: pd.DataFrame) -> pd.DataFrame:
-        try:
+        with suppress(AttributeError, KeyError):
             made = self.step.transform(rows[self.needed].copy())
-        except (AttributeError, KeyError) as error:
-            raise refusal(
-                f"The pipeline step {type(self.step).__name__} uses a column in rare rows only"
-            ) from error
-        return pd.concat([made, rows.drop(columns=self.needed)], axis=1)[self.outputs]
+            if made[self.kept].equals(rows[self.kept]):
+                return pd.concat([made, rows.drop(columns=self.needed)], axis=1)[self.outputs]
+        name = type(self.step).__name__
+        raise refusal(f"The pipeline step {name} mixes other columns in rare rows than in most")
 
 
 class Sealed:
@@ -124,11 +124,21 @@ def narrowed(step: Any, rows: Any) -> Narrowed | None:
             )
             if not (all(is_kept) and made.drop(columns=handed).equals(whole.drop(columns=handed))):
                 return None
+        kept = _kept(step, rows[needed])
         reads = rows.columns.isin(needed)
-        sources = [rows.columns == name if name in handed else reads for name in whole]
-        narrow = Narrowed(step, needed, list(whole), Sources(np.array(sources)))
+        sources = [rows.columns == name if name in handed + kept else reads for name in whole]
+        narrow = Narrowed(step, needed, kept, list(whole), Sources(np.array(sources)))
         return narrow if _gives(narrow, rows, whole) else None
     return None
+
+
+def _kept(step: Any, rows: pd.DataFrame) -> list[Hashable]:
+    """The columns that a step leaves alone, also when one of them has an extreme value."""
+    extremes = (rows.assign(**{name: size}) for name in rows for size in (0, 10**18, -(10**18)))
+    with suppress(Exception):
+        made = step.transform((tried := pd.concat([rows, *extremes], ignore_index=True)).copy())
+        return [name for name in rows if name in made and made[name].equals(tried[name])]
+    return []
 
 
 def _gives(step: Any, rows: pd.DataFrame, expected: pd.DataFrame) -> bool:
