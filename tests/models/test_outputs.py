@@ -4,6 +4,7 @@ import copy
 
 import numpy as np
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn.cluster import Birch, KMeans
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
@@ -16,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import whybox as wb
-from tests.models.credit import BAD, GRADE, LABELS, X, assert_shapley
+from tests.models.credit import BAD, GRADE, LABELS, X, assert_shapley, chance
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 NUMBERS = np.unique(GRADE, return_inverse=True)[1]
@@ -47,6 +48,12 @@ def test_each_of_two_labels_is_an_output(model, method):
     first = wb.explain(model, X[:5], X[5:14], target=0)
     np.testing.assert_allclose(first.values, e.values[..., 0], atol=1e-9)
     assert wb.explain(model, X[:5], X[5:14]).values.shape == (5, 4, 2)
+
+
+def test_two_scores_of_a_function_are_not_taken_for_opposites():
+    e = wb.explain(lambda rows: rows[["debt", "age"]], X[:5], X[:20])
+    with pytest.raises(wb.InputError, match="'higher' or 'lower'"):
+        e.reasons(1, adverse=0)
 
 
 def test_labels_through_a_models_own_method():
@@ -87,6 +94,16 @@ def test_a_mixture_explains_each_rows_own_component():
 def test_a_classifiers_predict_gives_votes():
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, NUMBERS)
     assert_shapley(model.predict, lambda rows: np.eye(3)[model.predict(rows)], "kernel")
+
+
+def test_a_subclass_is_explained_on_what_it_returns():
+    class Floored(LGBMClassifier):
+        def predict_proba(self, rows, **options):
+            return super().predict_proba(rows, **options).clip(0.3, 0.7)
+
+    model = Floored(n_estimators=9, verbose=-1).fit(X, BAD)
+    e = assert_shapley(model, chance(model), "kernel", scale="probability")
+    assert "predict_proba of its own" in e.record.notes[0]
 
 
 class Served:

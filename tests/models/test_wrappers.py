@@ -8,7 +8,13 @@ from sklearn import ensemble as en
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, PoissonRegressor, RANSACRegressor, Ridge
+from sklearn.linear_model import (
+    LogisticRegression,
+    PoissonRegressor,
+    RANSACRegressor,
+    Ridge,
+    SGDClassifier,
+)
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
@@ -91,6 +97,9 @@ def test_regressors(model, method):
             "inside",
         ),
         (OneVsRestClassifier(booster()), "inside"),
+        (OneVsRestClassifier(DecisionTreeClassifier(**SEED)), "inside tree"),
+        (SGDClassifier("log_loss", **SEED), "inside"),
+        (SGDClassifier("modified_huber", **SEED), "kernel"),
         (CalibratedClassifierCV(booster(), cv=2), "inside"),
         (CalibratedClassifierCV(forest(), cv=2, method="isotonic"), "inside"),
         (CalibratedClassifierCV(forest(), cv=2, method="temperature"), "inside"),

@@ -8,9 +8,7 @@ import pandas as pd
 
 from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import InputError, ModelError, listed
-from whybox.core.scale import CLIP, Scale
-
-__all__ = ["CLIP"]
+from whybox.core.scale import Scale
 
 
 @dataclass(frozen=True)
@@ -25,6 +23,11 @@ class Outputs:
     @property
     def binary(self) -> bool:
         return self.classes is not None and self.width == 1
+
+    @property
+    def exclusive(self) -> tuple[Any, ...]:
+        """The classes, unless they are only two bare scores, which need not mirror each other."""
+        return () if self.width == 2 else self.classes or ()
 
     @property
     def labels(self) -> tuple[Any, ...]:

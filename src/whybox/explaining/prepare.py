@@ -188,7 +188,7 @@ def _record(
         options=registry.options_of(method),
         model=None if model is None else _name(model.final),
         target=None if choices.target is None else str(choices.target),
-        classes=[str(label) for label in problem.outputs.classes or ()] or None,
+        classes=[str(label) for label in problem.outputs.exclusive] or None,
         groups=problem.players.groups(problem.background.schema.names),
         categorical=[str(name) for name in choices.categorical],
         background_rows=len(problem.background) if compared else None,

@@ -89,9 +89,10 @@ class FittedTerms:
         players, transform = problem.players, problem.model.transform
         keep = np.random.default_rng(0).random((len(sample), len(players))) < 0.5
         mixed = np.where(keep[:, players.of_column], sample.matrix, sample.matrix[::-1])
-        found = terms.encode(transform(sample.schema.decode(mixed)))
+        both = sample.schema.decode(np.vstack([mixed, sample.matrix]))
+        found, whole = np.split(terms.encode(transform(both)), 2)
         self._check(found, terms.base, problem.score(mixed))
-        whole = terms.encode(transform(sample.native()))[:, : len(players)]
+        whole = whole[:, : len(players)]
         expected = np.where(keep[..., None], whole, whole[::-1])
         slack = ROUNDING * np.abs(whole).max()
         if not np.allclose(found[:, : len(players)], expected, ROUNDING, slack):

@@ -16,7 +16,7 @@ from whybox.core.table import Schema, Table
 from whybox.models.calls import Call, Calls, votes
 from whybox.models.libraries import hook
 from whybox.models.pipeline import first_step, is_known
-from whybox.models.wrappers import SCALES, owner, transformed, unwrap
+from whybox.models.wrappers import SCALES, own_method, owner, transformed, unwrap
 
 PROBE_ROWS = 8
 BATCH_ROWS = 2**16
@@ -49,9 +49,9 @@ class Model:
             if (call := calls.bare) is None:
                 scale, source = _choose_scale(output, list(calls.by_scale))
                 call = calls.by_scale[source]
-            if calls.may_be_labels and output == "auto":
-                call = partial(_quantities, call)
             scores = as_scores(call(inputs), len(sample))
+        if calls.may_be_labels and output == "auto" and _is_yes_or_no(scores):
+            call = partial(_never_a_third, call)
         if calls.bare is not None:
             outputs = infer_outputs(scores, output, calls.classes)
         else:
@@ -116,6 +116,13 @@ def input_names(model: Any) -> list[Hashable] | None:
 
 def _calls(final: Any, inputs: Any) -> Calls:
     calls = hook(final, "calls")(final, inputs)
+    # What a subclass returns comes before the raw score that it inherits, and may not follow.
+    method = "predict_proba" if hasattr(final, "predict_proba") else "predict"
+    if (
+        own_method(final, [method, "decision_function"]) == method
+        and (first := SCALES[method]) in calls.by_scale
+    ):
+        calls = replace(calls, by_scale={first: calls.by_scale[first]} | calls.by_scale)
     if calls.by_scale or calls.bare is not None:
         return calls
     if not callable(final):
@@ -135,17 +142,21 @@ def _calls(final: Any, inputs: Any) -> Calls:
     return replace(own, by_scale={}, bare=final)
 
 
-def _quantities(call: Call, inputs: Any) -> Any:
-    """Whole numbers may stand for classes. Only 0 and 1 mean the same either way."""
-    returned = np.asarray(call(inputs))
-    whole = returned.dtype.kind in "iu" or np.isin(returned, np.arange(-1, 100)).all()
-    if whole and not np.isin(returned, (0, 1)).all():
+def _is_yes_or_no(scores: Floats) -> bool:
+    """Other whole numbers are refused: they may stand for classes, unlike 0 and 1 alone."""
+    is_whole = bool((scores == scores.round()).all())
+    if is_whole and not np.isin(scores, (0, 1)).all():
         raise InputError(
-            f"The model returns whole numbers such as {returned.max():g}, and does not say whether "
+            f"The model returns whole numbers such as {scores.max():g}, and does not say whether "
             "they are classes. If they are quantities, pass output='prediction'. If they are "
             "classes, give each a column, as in lambda X: np.eye(k)[model.predict(X)]."
         )
-    return returned
+    return is_whole
+
+
+def _never_a_third(call: Call, inputs: Any) -> Floats:
+    _is_yes_or_no(scores := as_scores(call(inputs), inputs.shape[0]))
+    return scores
 
 
 def _choose_scale(output: str, offered: list[str]) -> tuple[str, str]:

@@ -15,7 +15,7 @@ from whybox.models.terms import Owners, Terms
 from whybox.models.trees import Trees
 from whybox.trees.ensemble import Ensemble
 
-BATCH_CELLS = 2**19
+BATCH_CELLS, LEAST_ROWS = 2**20, 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +36,8 @@ class TermGame:
             terms = Terms(tuple(each.divided(whole, shares) for each in terms.addends), terms.base)
         if terms.joint:
             raise refusal("Some of the model's terms join several features", depth=0)
-        inputs = model.transform(background[:1].native())
-        dense_inputs = 0 if hasattr(inputs, "toarray") else inputs.shape[1]
-        step = max(256, BATCH_CELLS // max(dense_inputs, len(players) * len(terms.base)))
+        widest = max(addend.sources.shape[0] for addend in terms.addends)
+        step = max(LEAST_ROWS, BATCH_CELLS // max(widest, len(players) * len(terms.base)))
         parts = (slice(start, start + step) for start in range(0, len(background), step))
         centre: Any = sum(
             np.tensordot(shares[part], terms.encode(model.transform(background[part].native())), 1)

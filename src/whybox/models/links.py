@@ -28,10 +28,11 @@ def probabilities(margins: Floats) -> Floats:
     return logistic(margins) if margins.shape[1] == 1 else softmax(margins)
 
 
-def normalised(scores: Floats) -> Floats:
-    """Shares that sum to 1; equal ones where all scores are 0."""
+def normalised(scores: Floats, even: bool = True) -> Floats:
+    """Shares that sum to 1. Where all scores are 0, they are `even` or else stay 0."""
     totals = scores @ np.ones((scores.shape[1], 1))
-    return np.divide(scores, totals, np.full_like(scores, 1 / scores.shape[1]), where=totals != 0)
+    shares = np.full_like(scores, even / scores.shape[1])
+    return np.divide(scores, totals, shares, where=totals != 0)
 
 
 @dataclass(frozen=True, eq=False)

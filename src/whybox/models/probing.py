@@ -19,6 +19,7 @@ from whybox.core.table import Table, positions
 from whybox.models.form import refusal
 from whybox.models.sources import Sources
 
+MOST_PROBED = 2_000
 MOST_MIXED = 8  # past this, sampling inside a model is no faster than calling it
 
 
@@ -29,7 +30,9 @@ def probed(step: Any, rows: Any, combined: Sequence[Hashable]) -> Sources:
     follow one column through all of them.
     """
     table = Table.of(rows)
-    count, width = table.matrix.shape
+    count, width = len(table), len(table.schema.columns)
+    if width > MOST_PROBED:
+        raise refusal(f"A declared pipeline step is checked on at most {MOST_PROBED:,} columns")
     unit, together = np.arange(width), positions(combined, table.schema.labels, "The step")
     unit[together] = min(together, default=0)
     bits = unit >> np.arange(width.bit_length())[:, None] & 1 > 0

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from whybox.core.containers import library_of
 from whybox.core.errors import UnsupportedModelError, cause_of
 from whybox.core.players import Players
 from whybox.core.scale import Scale
@@ -13,7 +12,7 @@ from whybox.core.table import Table
 from whybox.models.adapter import Model
 from whybox.models.calls import classes_of
 from whybox.models.form import Form, refusal
-from whybox.models.libraries import KNOWN, hook
+from whybox.models.libraries import hook
 from whybox.models.pipeline import through
 from whybox.models.sources import identity, one_each
 from whybox.models.wrappers import own_method, transformed, unwrap
@@ -57,7 +56,7 @@ def read_member(model: Any, scale: str, inputs: Any) -> Form:
 
 
 def read_final(final: Any, scale: str, inputs: Any) -> Form:
-    if library_of(final) & KNOWN and (method := own_method(final)):
+    if method := own_method(final):
         raise refusal(
             f"{type(final).__name__} has a {method} of its own",
             "If that only calls another model, pass that one",

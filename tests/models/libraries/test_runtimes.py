@@ -81,6 +81,14 @@ def test_an_onnx_file_with_an_input_for_each_column(tmp_path):
     np.testing.assert_allclose(e.predictions, model.predict(X[:5]), rtol=1e-5)
 
 
+def test_a_damaged_or_absent_onnx_file(tmp_path):
+    pytest.importorskip("onnxruntime")
+    (tmp_path / "cut.onnx").write_bytes(b"\x08\x07\x12")
+    for name in ("cut.onnx", "absent.onnx"):
+        with pytest.raises(wb.InputError, match="cannot be loaded"):
+            wb.explain(tmp_path / name, X[:5], X)
+
+
 def test_onnx_outputs_of_unknown_meaning_are_refused():
     with pytest.raises(wb.InputError, match="not a label and its probabilities"):
         wb.explain(session(KMeans(3).fit(SINGLE), SINGLE), X[:5], X)

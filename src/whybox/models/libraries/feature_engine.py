@@ -11,6 +11,8 @@ ALSO_BY_COLUMN = ("CyclicalFeatures", "DatetimeFeatures")
 
 def combined(step: Any) -> Sequence[Any] | None:
     kind = type(step)
+    if kind.__name__ == "RandomSampleImputer":  # other columns may seed its draws
+        return None
     if kind.__module__.split(".")[-2:][0] in BY_COLUMN.split() or kind.__name__ in ALSO_BY_COLUMN:
         return ()
     if kind.__name__ in ("MathFeatures", "RelativeFeatures", "DatetimeSubtraction"):

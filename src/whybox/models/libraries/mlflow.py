@@ -3,10 +3,14 @@
 from contextlib import suppress
 from typing import Any
 
+from whybox.core.containers import library_of
+from whybox.models.libraries import KNOWN
+
 
 def inner(model: Any) -> list[Any] | None:
     with suppress(AttributeError, NotImplementedError):  # the caller's own code has no raw model
-        return [model.get_raw_model()]
+        raw = model.get_raw_model()
+        return [raw] if library_of(raw) & KNOWN else None
     return None
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whybox.core.errors import InputError, listed
+from whybox.core.errors import InputError, cause_of, listed
 from whybox.core.outputs import are_probabilities, as_scores
 from whybox.models.calls import Calls
 from whybox.models.encoding import as_table
@@ -16,13 +16,19 @@ DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 
 
 class Graph:
-    """Pickles as the bytes of its file, if it has one, since a session cannot be pickled."""
+    """Pickles as the path of its file, if it has one, since a session cannot be pickled."""
 
     def __init__(self, source: Any) -> None:
-        self.source = Path(source).read_bytes() if isinstance(source, str | PurePath) else source
-        self.session = source
-        if isinstance(self.source, bytes):
-            self.session = optional("onnxruntime").InferenceSession(self.source)
+        self.source = self.session = source
+        if isinstance(source, str | PurePath):
+            self.source = Path(source).resolve()
+            runtime = optional("onnxruntime")
+            try:
+                self.session = runtime.InferenceSession(self.source)
+            except Exception as error:  # its errors have no base of their own
+                raise InputError(
+                    f"{source} cannot be loaded ({cause_of(error)}). Give a whole ONNX file."
+                ) from error
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Graph, (self.source,)

@@ -51,7 +51,8 @@ def _side_by_side(final: Any, scale: str, inputs: Any) -> Form:
     _no_votes(final, scale)
     form = beside(_forms(final, scale, inputs))
     exclusive = len(members(final)) > 1 and not getattr(final, "multilabel_", True)
-    return form.then(normalised if exclusive and scale == "probability" else None)
+    shares = partial(normalised, even=False)
+    return form.then(shares if exclusive and scale == "probability" else None)
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,8 @@ def _bagging(final: Any, scale: str, inputs: Any) -> Form:
 def _adaboost(final: Any, scale: str, inputs: Any) -> Form:
     """Each member adds its weight to the class that it chooses, and takes it from the others."""
     _no_votes(final, scale)
+    if "BaseDecisionTree" not in kinds_of(final.estimator_):
+        raise refusal("The members of this AdaBoost are not single trees")
     forms, count = _forms(final, "prediction", inputs), final.n_classes_
     shares = averaged(forms, final.estimator_weights_[: len(forms)])
     if count == 2:
@@ -93,7 +96,7 @@ def _adaboost(final: Any, scale: str, inputs: Any) -> Form:
 def _stacking(final: Any, scale: str, inputs: Any) -> Form:
     last = final.final_estimator_
     if (linear := read_linear(last)) is None:
-        raise refusal(f"This stack ends in a {type(last).__name__}, which is not linear")
+        raise refusal(f"This stack ends in a {type(last).__name__}, not in a bare linear model")
     methods = [method for method in final.stack_method_ if method != "drop"]
     pairs = zip(final.estimators_, methods, strict=True)
     forms = [read_member(member, SCALES[method], inputs) for member, method in pairs]

@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from whybox.core.containers import kinds_of
 from whybox.models.form import Form, refusal
 from whybox.models.libraries.sklearn.scales import has_log_link
-from whybox.models.links import exp, probabilities
+from whybox.models.links import exp, logistic, normalised, probabilities
 from whybox.models.terms import Linear, as_matrix
+
+LOGISTIC = {"LogisticRegression", "LinearDiscriminantAnalysis", "_BaseNB"}
 
 
 def read_linear(final: Any) -> Linear | None:
@@ -28,4 +31,12 @@ def linked(margins: Form, final: Any, scale: str) -> Form:
         raise refusal("A predicted class is no sum of terms", "Explain its probability instead")
     if scale == "prediction" and has_log_link(final):
         return margins.then(exp)
-    return margins.then(probabilities if scale == "probability" else None)
+    if scale != "probability":
+        return margins
+    # Other links, such as the modified Huber loss's, can pass for the logistic one in most rows.
+    if not (kinds_of(final) & LOGISTIC or getattr(final, "loss", "") == "log_loss"):
+        raise refusal(f"The probability of this {type(final).__name__} is not logistic")
+    settings = {getattr(final, name, "") for name in ("loss", "solver", "multi_class")}
+    if margins.width > 1 and settings & {"log_loss", "liblinear", "ovr"}:  # one against the rest
+        return margins.then(logistic).then(normalised)
+    return margins.then(probabilities)

@@ -16,13 +16,15 @@ from whybox.models.libraries import hook
 from whybox.models.libraries.sklearn.scales import check_yes_or_no, own_calls
 from whybox.models.wrappers import members, own_method, transformed, unwrap
 
+HIDING = {"BaseThresholdClassifier", "_MultiOutputEstimator", "OneVsRestClassifier"}
+
 
 def calls(final: Any, inputs: Any) -> Calls:
     kinds, parts = kinds_of(final), [] if own_method(final) else members(final)
     if parts and kinds & {"list", "tuple"}:
         return _folds([_member(part, inputs) for part in parts])
     own = own_calls(final, inputs)
-    if not (parts and kinds & {"BaseThresholdClassifier", *SIDE_BY_SIDE}):
+    if not (parts and kinds & HIDING):
         return own
     each = [_member(part, inputs) for part in parts]
     if "MultiOutputClassifier" in kinds:
@@ -31,11 +33,8 @@ def calls(final: Any, inputs: Any) -> Calls:
     scale, call = next(iter(theirs.by_scale.items()))
     if own.classes and len(parts) > 1 and scale == "log_odds":
         scale = "margin"  # one-vs-rest rescales its members' probabilities to sum to 1
-    by_scale = {scale: call} | own.by_scale
+    by_scale = ({} if scale in ("probability", "prediction") else {scale: call}) | own.by_scale
     return replace(own, by_scale=by_scale, probed=own.probed + theirs.probed)
-
-
-SIDE_BY_SIDE = ("_MultiOutputEstimator", "OneVsRestClassifier")
 
 
 def _folds(each: list[Calls]) -> Calls:
