@@ -108,7 +108,7 @@ def test_regressors(model, method):
     ids=named,
 )
 def test_probabilities(model, method, y):
-    if getattr(model, "method", "") == "temperature":
+    if "temperature" in repr(model) or "OneVsRestClassifier(estimator=Decision" in repr(model):
         pytest.importorskip("sklearn", "1.8")
     assert_shapley(model.fit(X, y), chance(model), method, tolerance=1e-5, output="probability")
 
