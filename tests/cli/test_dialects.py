@@ -46,6 +46,7 @@ def spelt(table, pick, separator):
     point = [] if separator == "," else ["."]
     thousands = pick("", "", "\xa0", "'", *([","] if decimal == "." else point))
     negative, day = pick("-{}", "-{}", "({})", "{}-"), pick(*DAYS)
+    money = pick("{}", "{}", "${}", "{} €")
     missing, case = pick("", "NA", "null"), pick(str.upper, str.lower)
 
     def cell(value):
@@ -58,7 +59,7 @@ def spelt(table, pick, separator):
         if pd.isna(value):
             return missing
         digits = f"{abs(value):,}".translate({ord(","): thousands, ord("."): decimal})
-        return negative.format(digits) if value < 0 else digits
+        return negative.format(digits) if value < 0 else money.format(digits)
 
     return [list(table), *([cell(v) for v in row] for row in table.astype(object).to_numpy())]
 
@@ -73,6 +74,7 @@ def written(table, random):
     lines = spelt(table, pick, separator)
     lines.insert(random.integers(1, len(lines) + 1), [])
     lines = pick([], [["Report"], []], [["Exported", "2024-01-31 10:00"]]) + lines
+    lines += pick([], [], [[], ["Source: a bank", *[""] * pick(0, table.shape[1] - 1)]])
     if separator == "xlsx":
         book = Workbook()
         for line in lines:

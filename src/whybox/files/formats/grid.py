@@ -148,7 +148,7 @@ def header_row(path: Path, top: Sequence[Sequence[str]], names: Sequence[str]) -
         k
         for k in order[1:-1]
         if not figures[k]
-        and figures[k + 1]
+        and (figures[k + 1] or all(figures[j] and widths[full[j]] < max(widths) for j in range(k)))
         and all(widths[full[j]] < widths[full[k]] + figures[j] for j in range(k))
         and widths[full[k]] == max(widths)
         and not _recurs(top, full[k])
