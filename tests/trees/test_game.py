@@ -1,5 +1,7 @@
 import pickle
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from tests.oracles import coalitions
 from tests.trees.reference import ensemble_of, random_ensemble, random_rows, shapley, worths
 from whybox import InputError
 from whybox.trees import game as planning
+from whybox.trees import keys, routing, twigs, walk
 from whybox.trees.game import TreeGame
 
 both_games = pytest.mark.parametrize("interventional", [False, True])
@@ -159,3 +162,19 @@ def test_a_weighted_background_is_the_weighted_mean_of_its_rows(monkeypatch, lim
     monkeypatch.setattr(planning, limit, 1)
     for ours, each in zip(solved(background, weights), alone, strict=True):
         assert_allclose(ours, np.average(each, axis=0, weights=weights), rtol=0, atol=1e-12)
+
+
+@both_games
+def test_a_stop_is_heard_between_short_calls(monkeypatch, interventional):
+    """Each kernel can go on where it left off, so its calls may be of any length."""
+    rng = np.random.default_rng(5)
+    trees, matrix = random_ensemble(rng, 12, [5, 20] * 2), random_rows(rng, 200, 12)
+    background, columns = matrix[:50] if interventional else None, all_outputs(trees, matrix)
+    whole = TreeGame(trees, np.arange(12), 12, background).values(matrix, columns)
+    for module in (keys, routing, twigs, walk):
+        monkeypatch.setattr(module, "STEP", 1)
+    game, looks = TreeGame(trees, np.arange(12), 12, background), count()
+    stop = SimpleNamespace(is_set=lambda: next(looks) == 5)
+    with pytest.raises(CancelledError):
+        game.values(matrix, columns, stop)
+    assert_array_equal(game.values(matrix, columns), whole)

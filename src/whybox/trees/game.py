@@ -1,7 +1,7 @@
 """The Shapley values and pairwise interactions of a tree ensemble, in either game."""
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from math import ceil
 from threading import Event
 
 import numpy as np
@@ -54,7 +54,8 @@ class TreeGame:
         self._leaf_values = np.array(ensemble.value[nodes["source"]].T, float, order="C")
         self._leaf_values[:, nodes["player"] >= 0] = 0
         planner = _Planner(ensemble, nodes, roots)
-        self._padded = padded if background is None else int
+        # Twigs gain from many rows at once. The walk gains from a block that stays in the cache.
+        self._padded, self._most_rows = (padded, 992) if background is None else (int, BLOCK_ROWS)
         if background is None:
             self._plan = list(planner.path_dependent())
             means = np.add.reduceat(self._leaf_values * nodes["weight"], roots, axis=1)
@@ -120,7 +121,7 @@ class TreeGame:
         """Give `keep` the totals of each block of (row, target) cells that want one output."""
         self._ensemble.check_matrix(matrix)
         n_terms = self._n_players if pairs is None else pairs.max() + 1
-        most_rows = min(BLOCK_ROWS, max(16, BLOCK_CELLS // max(n_terms, matrix.shape[1])))
+        most_rows = min(self._most_rows, max(16, BLOCK_CELLS // max(n_terms, matrix.shape[1])))
 
         def solve_part(start: int, end: int) -> None:
             for output in np.bincount(columns[start:end].ravel()).nonzero()[0].tolist():
@@ -193,6 +194,6 @@ def _countable_parts(
         yield from _countable_parts(nodes, twigs, part)
 
 
-def _even_blocks(size: int, most: int) -> list[slice]:
-    count = -(-size // most)
-    return [slice(*ends) for ends in pairwise(size * part // count for part in range(count + 1))]
+def _even_blocks(size: int, most: int) -> Iterator[slice]:
+    step = ceil(size / ceil(size / most))
+    return (slice(start, start + step) for start in range(0, size, step))

@@ -14,10 +14,10 @@ from whybox.trees.grove import Grove, Sums
 from whybox.trees.keys import TWIG_BITS, Census, find_missed
 from whybox.trees.leaves import count_bits, lowest_bit
 from whybox.trees.routing import goes_left
-from whybox.trees.vectors import LANES, bits, fill, load, store, where
+from whybox.trees.vectors import bits, fill, load_as, store, where
 from whybox.trees.weights import EXACT_SLOTS, scaled_weights
 
-WIDTH = (0,) * LANES
+SLOTS, SCAN = (0,) * 16, (0,) * 32  # the widths of vectors
 
 
 class Patterns(NamedTuple):
@@ -33,16 +33,22 @@ class Patterns(NamedTuple):
         leaves = (grove.nodes["end"][census.twigs] - census.twigs + 1) // 2
         room = min(room, leaves @ np.diff(census.starts))
         starts, weights = np.zeros(leaves.sum() + 1, np.int64), scaled_weights(grove.slots)
-        missed, counts = np.zeros(room + LANES, np.int64), np.zeros(room)
+        missed, counts = np.zeros(room + len(SCAN), np.int64), np.zeros(room)
         places = np.zeros(1 << min(grove.slots, EXACT_SLOTS), np.int64)
         if not _gather(grove, census, places, cls(census.twigs, starts, missed, counts, weights)):
             return None
-        kept = missed[: starts[-1] + LANES].copy(), counts[: starts[-1]].copy()
+        kept = missed[: starts[-1] + len(SCAN)].copy(), counts[: starts[-1]].copy()
         return cls(census.twigs, starts, *kept, weights)
 
     def add(self, grove: Grove, sums: Sums, divisor: float) -> None:
         stack, players, touched = np.empty((3, grove.depth + TWIG_BITS + 1), np.int64)
-        work = stack, players, touched, np.empty(grove.slots + LANES), np.zeros(len(sums.totals))
+        work = (
+            stack,
+            players,
+            touched,
+            np.empty(grove.slots + len(SLOTS)),
+            np.zeros(len(sums.totals)),
+        )
         _add_rows(grove, self, sums, divisor, work)
 
 
@@ -92,10 +98,10 @@ def _add_rows(grove: Grove, patterns: Patterns, sums: Sums, divisor: float, work
                     players[np.uint32(node.slot)] = touched[np.uint32(used)] = node.player
                     used += at >= twig
                     continue
-                if _solve(patterns, leaves, lacks, slots, solved):
-                    value = sums.leaf_values[at] / divisor
-                    for slot in range(slots):
-                        own[np.uint32(players[slot])] += value * solved[slot]
+                _solve(patterns, leaves, lacks, slots, solved)
+                value = sums.leaf_values[at] / divisor
+                for slot in range(slots):
+                    own[np.uint32(players[slot])] += value * solved[slot]
                 leaves += 1
             for index in range(used):
                 player = np.uint32(players[index] if index < nodes[twig].slots else touched[index])
@@ -104,21 +110,26 @@ def _add_rows(grove: Grove, patterns: Patterns, sums: Sums, divisor: float, work
 
 
 @routine
-def _solve(patterns: Patterns, leaf: int, lacks: int, slots: int, solved: Floats) -> bool:
-    """As `leaves._by_matching`. Returns whether any mix reaches the leaf."""
+def _solve(patterns: Patterns, leaf: int, lacks: int, slots: int, solved: Floats) -> None:
+    """As `leaves._by_matching`, for all slots at once."""
     start, stop = patterns.starts[np.uint32(leaf)], patterns.starts[np.uint32(leaf + 1)]
-    weights, a, found = patterns.weights, count_bits(lacks), 0
-    for first in range(0, slots, LANES):
-        gains, loss = fill(0.0, WIDTH), 0.0
-        for at in range(start, stop, LANES):
-            agreeing = bits(load(patterns.missed, at) & lacks == 0) & ~(-1 << min(stop - at, LANES))
-            found |= agreeing
+    weights, a, first = patterns.weights, count_bits(lacks), 0
+    losses = weights[a - 1]  # the table is symmetric
+    while first < slots:
+        gains, loss, at = fill(0.0, SLOTS), 0.0, start
+        while at < stop:
+            agreeing = bits(load_as(patterns.missed, at, SCAN) & lacks == 0)
+            agreeing &= ~(-1 << min(stop - at, len(SCAN)))
             while agreeing:
                 other = np.uint32(at + lowest_bit(agreeing))
                 needs, count = patterns.missed[other], patterns.counts[other]
                 b = count_bits(needs)
-                loss += count * weights[b, a - 1]
-                gains = where(needs >> first, gains + count * weights[b - 1, a], gains)
-                agreeing &= agreeing - 1
+                loss += count * losses[np.uint32(b)]
+                gain = count * weights[np.uint32(a), np.uint32(max(b - 1, 0))]
+                gains, agreeing = (
+                    where(needs >> first, gains + gain, gains),
+                    agreeing & agreeing - 1,
+                )
+            at += len(SCAN)
         store(solved, first, where(lacks >> first, -loss, gains))
-    return found != 0
+        first += len(SLOTS)

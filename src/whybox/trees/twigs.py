@@ -60,7 +60,7 @@ class Twigs:
         work = Keys.of(grove, rows), Answers.of(grove, sums, pairs is not None), others
         while done < len(self.twigs):
             check_stop(stop)
-            done = _add_twigs(grove, sums, pairs, census, SCALE * whole, work, done)
+            done = _add_twigs(grove, sums, pairs, census, SCALE * whole, work, done, STEP)
 
     @cached_property
     def _patterns(self) -> Patterns | None:
@@ -76,10 +76,11 @@ def _add_twigs(
     divisor: float,
     work: tuple[Keys, Answers, Others],
     done: int,
+    budget: int,
 ) -> int:
-    """Go on for a while after `done` twigs. Returns how many are then done."""
+    """Go on after `done` twigs, for about `budget` sums. Returns how many are then done."""
     nodes, (keys, table, others), spent = grove.nodes, work, 0
-    while done < len(census.twigs) and spent < STEP:
+    while done < len(census.twigs) and spent < budget:
         twig, start, stop = census.twigs[done], census.starts[done], census.starts[done + 1]
         find_keys(grove, twig, sums.columns, keys.stack)
         count, used = find_distinct(nodes[twig], twig, keys), np.int64(0)

@@ -16,8 +16,9 @@ from whybox.methods.protocol import (
     Scored,
     Unscored,
 )
-from whybox.models.form import refusal
+from whybox.models.form import Form, refusal
 from whybox.results.record import Declaration
+from whybox.shapley.ranks import UNSETTLED, check_settle, rank_excess
 
 if TYPE_CHECKING:
     from whybox.methods.inside.sampler import OrderSampler
@@ -41,6 +42,7 @@ class InsideShap:
     Args:
         orders: The most orders of the features for each row. Given alone, they are spent.
         tolerance: Stop sampling at this estimated error. 0.04 by default.
+        settle: Also sample until so many leading features are in a certain order.
 
     Examples:
         >>> InsideShap(tolerance=0.01).name
@@ -60,8 +62,10 @@ class InsideShap:
     )
     orders: int | None = None
     tolerance: float | None = None
+    settle: int | None = None
 
     def __post_init__(self) -> None:
+        check_settle(self.settle)
         orders, tolerance = self.orders, self.tolerance
         if orders is not None and not (isinstance(orders, Integral) and orders >= LEAST_ORDERS):
             raise InputError(f"orders={orders!r} cannot be used. Give {LEAST_ORDERS} or more.")
@@ -74,33 +78,39 @@ class InsideShap:
         form = problem.form
         # numba is slow to import, and a refusal needs none.
         from whybox.methods.inside.exact import Enumeration
-        from whybox.methods.inside.sampler import OrderSampler
+        from whybox.methods.inside.sampler import Goal, OrderSampler
         from whybox.methods.inside.walker import mixing_players, playing_players
         from whybox.methods.replica import Replica
 
-        if (mixing := mixing_players(form).sum()) > MOST_MIXING:
-            raise refusal(
-                f"The model combines {mixing} of its features into columns of its own",
-                "Join those that it combines with groups=",
-                depth=2,
-            )
         replica = Replica(form, problem)
         if not self.orders and (exact := Enumeration.of(problem, replica, playing_players(form))):
             return exact
-        sampler = OrderSampler(problem, replica, replica.background(problem))
+        _refuse_if_slower(form, int(mixing_players(form).sum()))
         tolerance = self.tolerance or TOLERANCE
         # The cost of a tolerance goes with its inverse square, and so does the cap.
-        most = self.orders or MOST_ORDERS * min(max(TOLERANCE / tolerance, 1), 10) ** 2
-        effort = int(most), 0.0 if self.orders and not self.tolerance else tolerance
+        most = MOST_ORDERS * min(max(TOLERANCE / tolerance, 2 if self.settle else 1), 10) ** 2
+        is_spent = self.orders and not (self.tolerance or self.settle)
+        goal = Goal(int(self.orders or most), 0.0 if is_spent else tolerance, self.settle)
+        sampler = OrderSampler(problem, replica, replica.background(problem), goal)
         cells = max(replica.width, len(problem.players) * form.n_margins)
         rows = max(1, min(BATCH_ROWS, BATCH_CELLS // cells))
-        return FittedInside(sampler, effort, rows, {"tolerance": tolerance})
+        return FittedInside(sampler, rows, {"tolerance": tolerance})
+
+
+def _refuse_if_slower(form: Form, mixing: int) -> None:
+    """Each feature that enters a mixed column costs a walk, and an encoding of every mixed row."""
+    if form.trees and form.trees.credited is not None and (form.trees.player < 0).any():
+        remedy = "Train with max_ctr_complexity=1 for exact values, or give no background"
+    elif mixing > MOST_MIXING:
+        remedy = "Join those that it combines with groups="
+    else:
+        return
+    raise refusal(f"The model combines {mixing} features into columns of its own", remedy, depth=2)
 
 
 @dataclass(frozen=True, eq=False)
 class FittedInside:
     sampler: "OrderSampler"
-    effort: tuple[int, float]
     batch_rows: int
     diagnostics: Mapping[str, float]
     exact: bool = False
@@ -111,15 +121,18 @@ class FittedInside:
         sampler, replica = self.sampler, self.sampler.walker.replica
         rows, predictions, targets = replica.score(batch)
         base_values = sampler.base_values[targets]
-        *played, spent = sampler.estimate(
-            rows, targets, predictions - base_values, self.effort, batch.stop
-        )
+        *played, spent = sampler.estimate(rows, targets, predictions - base_values, batch.stop)
         values, std_errors = found = np.zeros(
             (2, len(spent), replica.form.n_inputs, len(targets.T))
         )
         found[:, :, sampler.walker.playing] = np.swapaxes(played, 2, 3)
         errors = relative_errors(values, std_errors)
-        doubts = np.where(errors <= self.diagnostics["tolerance"], "", DOUBT).astype(object)
+        doubts = np.full(len(errors), "", object)
+        if ranks := sampler.goal.settle:
+            doubts[rank_excess(values, std_errors, ranks) > 1] = UNSETTLED.replace(
+                "the budget", "orders"
+            )
+        doubts[~(errors <= self.diagnostics["tolerance"])] = DOUBT
         figures = {"estimated_error": errors, "orders": spent.astype(float)}
         attribution = Attribution(values, base_values, std_errors, doubts, figures)
         return Scored(attribution, predictions, targets)

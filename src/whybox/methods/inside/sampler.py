@@ -2,6 +2,7 @@
 
 import zlib
 from threading import Event
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from whybox.methods.inside.tally import Limits, Tally
 from whybox.methods.inside.walker import Walker
 from whybox.methods.protocol import Problem
 from whybox.methods.replica import Replica, Rows
+from whybox.shapley.ranks import rank_excess
 from whybox.trees.game import TreeGame
 from whybox.trees.orders import ORDERS, PAIRS, Orders, shuffle
 from whybox.trees.vectors import aligned
@@ -23,15 +25,26 @@ CHUNK_NODES = 2**21  # that its visits may pass: Ctrl-C waits for them
 JUMPS = np.array([-1, -1 / 4, -1 / 16, 1 / 16, 1 / 4, 1])  # as parts of a player's reach
 
 
+class Goal(NamedTuple):
+    """A row stops at the most orders, or once it meets the tolerance and its ranks are settled."""
+
+    most: int
+    tolerance: float
+    settle: int | None
+
+
 class OrderSampler:
-    def __init__(self, problem: Problem, replica: Replica, background: Rows) -> None:
-        form, self.seed = replica.form, problem.seed
+    def __init__(self, problem: Problem, replica: Replica, background: Rows, goal: Goal) -> None:
+        form, self.seed, self.goal = replica.form, problem.seed, goal
         self.walker = walker = Walker(replica, background, problem.players.of_column)
         scores, count = form.scores(background.margins), len(background.margins)
         weights = np.full(count, 1 / count) if problem.weights is None else problem.weights
         self.base_values, self.strata = weights @ scores, Strata.of(scores, weights)
         self.middle = np.median(np.nan_to_num(_cells(background)), axis=0)
-        self.limits = self._limits()
+        # A probability can go anywhere. An exponential could go far beyond what mixed rows give.
+        self.limits = self._limits(
+            1 if problem.outputs.scale == "probability" else 2 * abs(scores).max()
+        )
         self.bands = []  # each one's weight, its weighted terms, and its exact game
         for rows, shares in self.strata.bands():
             terms, game = np.tensordot(shares, background.terms[rows], 1), None
@@ -50,13 +63,14 @@ class OrderSampler:
         self.chunk = max(1, visits // FIRST_VISITS)
 
     def estimate(
-        self, rows: Rows, targets: Ints, totals: Floats, effort: tuple[int, float], stop: Event
+        self, rows: Rows, targets: Ints, totals: Floats, stop: Event
     ) -> tuple[Floats, Floats, Ints]:
-        """(rows, targets, playing) values and standard errors, and each row's count of orders.
-
-        A row stops at the most orders or at the tolerance, which `effort` gives.
-        """
-        known, seeds, (most, tolerance) = self._known(rows, stop), self._seeds(rows), effort
+        """(rows, targets, playing) values and standard errors, and each row's count of orders."""
+        known, seeds, (most, tolerance, ranks) = (
+            self._known(rows, stop),
+            self._seeds(rows),
+            self.goal,
+        )
         values, errors = np.zeros((2, *targets.shape, known.shape[-1]))
         spent = np.zeros(len(targets), np.int64)
         for start in range(0, len(targets), self.chunk):
@@ -71,6 +85,11 @@ class OrderSampler:
                 values[left], errors[left] = tally.estimate(totals[left])
                 spent[left] = tally.visits * ORDERS
                 goes_on = relative_errors(values[left], errors[left]) > tolerance
+                if ranks:
+                    goes_on |= (
+                        rank_excess(values[left].swapaxes(1, 2), errors[left].swapaxes(1, 2), ranks)
+                        > 1
+                    )
                 left = left[goes_on]
                 tally.keep(goes_on)
                 count = min(tally.visits // 2, MOST_IN_ROUND, most // ORDERS - tally.visits)
@@ -100,14 +119,18 @@ class OrderSampler:
                 values += (weight * rows.terms - terms)[:, walker.playing]
         return known.transpose(1, 0, 3, 2)
 
-    def _limits(self) -> Limits:
+    def _limits(self, largest: float) -> Limits:
         """Try the link on jumps of each player's size, from rows of every stratum."""
         walker, link = self.walker, self.walker.replica.form.scores
         starts = walker.background.margins[self.strata.draw(np.linspace(0, 1, PAIRS))]
         scores, slopes = link(starts), []
         for margin, reach in zip(np.eye(walker.margins), walker.reach, strict=True):
             jumps = np.where(reach > 0, reach, 1e-6)[:, None, None, None] * JUMPS[:, None, None]
-            moved = link((starts + jumps * margin).reshape(-1, len(margin)))
+            with np.errstate(all="ignore"):
+                moved = link((starts + jumps * margin).reshape(-1, len(margin)))
+            moved = (
+                np.nan_to_num(moved).clip(-largest, largest) if walker.replica.form.link else moved
+            )
             secants = (moved.reshape(*jumps.shape[:2], *scores.shape) - scores) / jumps
             slopes.append([secants.min(axis=(1, 2)), secants.max(axis=(1, 2))])
         bounds = np.transpose(slopes, (1, 3, 0, 2))

@@ -21,11 +21,11 @@ class Strata:
     @classmethod
     def of(cls, scores: Floats, weights: Floats) -> "Strata":
         # Half of the draws go by distance from the usual score, so rare extremes are seen.
-        usual = np.quantile(scores, 0.5, axis=0, weights=weights, method="inverted_cdf")
+        order = np.lexsort([scores.max(axis=1), scores.argmax(axis=1)])
+        usual = scores[order[np.searchsorted(weights[order].cumsum(), 0.5)]]
         distance = np.abs(scores - usual).sum(axis=1)
         chances = weights * (1 + distance / (weights @ distance or 1))
         chances /= chances.sum()
-        order = np.lexsort([scores.max(axis=1), scores.argmax(axis=1)])
         return cls(order, chances[order].cumsum(), weights / chances)
 
     def draw(self, spots: Floats) -> Ints:

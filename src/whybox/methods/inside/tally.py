@@ -13,7 +13,7 @@ from whybox.methods.inside.strata import BANDS
 from whybox.trees.orders import PAIRS
 
 CHANCE = 3.0  # the standard errors by which a sample may miss a known mean without cause
-STRAY = 0.5
+MORE_GAMES = 2
 
 
 class Limits(NamedTuple):
@@ -67,12 +67,18 @@ class Tally:
         variances = (self.squares - between).clip(0) / (n * (n - 1))
         values = (means[:, :, :targets] + self.slopes @ self.known).sum(axis=1)
 
-        # A margin that the sample misses by more than chance lies in rare games, whose slope is
-        # unknown. And the next game that a player takes part in may have any slope.
+        # A margin that the sample misses by more than chance lies in rare games, of any slope.
         missed = (means[:, :, targets:] - self.known) ** 2 - CHANCE**2 * variances[:, :, targets:]
+        widest = np.abs(self.bounds - self.slopes[:, None, ..., None]).max(axis=1) ** 2 / 4
+        unseen = np.einsum("rbtmp,rbmp->rtp", widest, missed.clip(0))
+        # A player that was seen in few games gets some more, with the slopes that others met.
+        pooled = self.squares.sum(axis=3)
+        met = pooled[:, :, :targets] / pooled[:, :, targets:].sum(2, keepdims=True).clip(1e-300)
+        met = np.maximum(met, met.mean(axis=1, keepdims=True))[..., None, None]
         one_game = (self.squares / self.count.clip(1))[:, :, targets:] / n**2
-        doubt = np.abs(self.bounds - self.slopes[:, None, ..., None]).max(axis=1) / 2
-        unseen = np.einsum("rbtmp,rbmp->rtp", doubt**2, missed.clip(0) + STRAY**2 * one_game)
+        unseen += np.einsum(
+            "rbtmp,rbmp->rtp", (MORE_GAMES * met).clip(widest / 1e4, widest), one_game
+        )
         unseen += (self.mixed / (2 * n * PAIRS)) ** 2
         variance = variances[:, :, :targets].sum(axis=1) + unseen
 
