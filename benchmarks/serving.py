@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 import shap
 import xgboost
+from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
 import whybox as wb
@@ -28,6 +29,10 @@ def data(rows, seed):
     X = rng.standard_normal((rows, FEATURES), np.float32).astype(float)
     pairs = (X[:, 10:20] * X[:, 20:]).sum(axis=1) / 2
     return pd.DataFrame(X, columns=NAMES), np.sin(X[:, :10]).sum(axis=1) + pairs > 0
+
+
+def mixed(X):
+    return X.assign(t=np.where(X.f0 > 0, "yes", "no"), k=(3 * X.f1).astype(int))
 
 
 def boosters():
@@ -50,9 +55,9 @@ def milliseconds(jobs):
     for _ in range(ROUNDS):
         for name, (work, _) in jobs.items():
             for request in islice(feeds[name], REQUESTS // ROUNDS):
-                start = time.perf_counter()
+                start = time.process_time()
                 work(request)
-                times[name].append(1000 * (time.perf_counter() - start))
+                times[name].append(1000 * (time.process_time() - start))
     return {name: median(each) for name, each in times.items()}
 
 
@@ -117,18 +122,22 @@ def run():
             model.fit(X, y)
             bares += [bare(name, model, rows, each) for each in (None, X[:BACKGROUND])]
             if model.n_estimators == 100:
-                pipeline = make_pipeline(StandardScaler(), model).fit(X, y)
-                pipelines += [piped(name, pipeline, rows, each) for each in (None, X[:BACKGROUND])]
+                text = make_column_transformer((OneHotEncoder(), ["t"]), remainder=StandardScaler())
+                pipeline, asked = make_pipeline(text, model).fit(mixed(X), y), mixed(rows)
+                backgrounds = (None, mixed(X[:BACKGROUND]))
+                pipelines += [piped(name, pipeline, asked, each) for each in backgrounds]
     about = (
-        f"Milliseconds, the median of {REQUESTS} different rows of {FEATURES} features, on one "
-        "thread. The first four columns are whybox; JSON includes four reasons. The booster's own "
-        "contributions take no background, and count as a peer in both games. The speed-ups are "
-        "against the faster peer: for the slower of array and dict, for JSON, and then against "
+        f"Milliseconds of processor time, the median of {REQUESTS} rows of {FEATURES} features, on "
+        "one thread. The first four columns are whybox; JSON includes four reasons. The booster's "
+        "own contributions take no background, and count as a peer in both games. The speed-ups "
+        "are against the faster peer: for the slower of array and dict, for JSON, and then against "
         "shap on a frame."
     )
     return [
         Result("One row", about, bares),
-        Result("One row through a pipeline", "The same, as a frame, after a scaler.", pipelines),
+        Result(
+            "One row through a pipeline", "As a frame, with a scaler and one-hot text.", pipelines
+        ),
     ]
 
 

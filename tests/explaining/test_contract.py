@@ -10,10 +10,11 @@ import pytest
 import shap
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import sparse
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 from xgboost import DMatrix, XGBRegressor, train
 
@@ -296,3 +297,20 @@ def test_a_request_gets_the_answer_that_it_has_in_a_table():
         odd = table[:1].assign(n=[1.5], k=pd.Categorical(["new"], ordered=True))
         found = explainer(odd.iloc[0].to_dict())
         np.testing.assert_allclose(found.predictions, model.predict(odd, raw_score=True).max())
+
+
+def test_requests_with_new_text_or_other_number_types_get_the_models_own_score():
+    table = X.assign(text=np.array(["p", "q", "r"])[np.arange(len(X)) % 3])
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    steps = make_column_transformer((encoder, ["text"]), remainder="passthrough")
+    model = make_pipeline(steps, DecisionTreeRegressor(random_state=0))
+    model.fit(table, Y + 9 * (table.text == "q") - 9 * (table.text == "r"))
+    background, rows = table[table.text == "p"].astype({"n": float}), table[:6]
+    rows = rows.assign(text=["q", "r", "new", "r", "p", "q"])
+    explainer = wb.Explainer(model, background)
+    whole = wb.explain(model, pd.concat([rows] * 50), background)
+    for request in (rows, rows.to_dict("records")):
+        assert explainer.runner.serve(request) is not None
+        np.testing.assert_allclose(explainer(request).predictions, model.predict(rows))
+        np.testing.assert_allclose(explainer(request).values, whole.values[:6], atol=1e-12)
+        assert explainer(request).data.text.tolist() == rows.text.tolist()

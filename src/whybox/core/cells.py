@@ -1,7 +1,7 @@
 """A few rows as a `Table` without pandas, whose fixed costs are most of a request's time.
 
-Only cells that the schema already holds exactly are taken. For anything else the answer is None,
-and the caller goes the general way, which learns new levels and words the errors.
+Only cells that the schema holds exactly, and new text, are taken. For anything else the answer is
+None, and the caller goes the general way, which checks conversions and words the errors.
 """
 
 from collections.abc import Mapping
@@ -13,22 +13,33 @@ import pandas as pd
 
 from whybox.core.arrays import Floats
 from whybox.core.columns import WIDE, Categories, Numbers
-from whybox.core.table import Schema, Table
+from whybox.core.table import FramedTable, Schema, Table
 
 MOST_ROWS = 256
 PLAIN = (float, int, np.floating, np.integer, np.bool_)
 
 
 class CellReader:
-    """`by_name` says that the model cannot read any further key that a record may have."""
+    """Reads rows under one schema.
 
-    def __init__(self, schema: Schema, by_name: bool) -> None:
+    Args:
+        by_name: The model cannot read any further key that a record may have.
+        mixes_rows: The model will see the rows under the schema's types, not only as they came.
+    """
+
+    def __init__(self, schema: Schema, by_name: bool, mixes_rows: bool) -> None:
         self.schema, self._by_name = schema, by_name
+        self._swappable = () if mixes_rows else (np.dtype(np.float64), np.dtype(np.int64))
         columns = schema.columns
         self._dtypes = [column.dtype for column in columns]
         self._codes = [c.codes if isinstance(c, Categories) else None for c in columns]
         self._all_numbers = all(isinstance(column, Numbers) for column in columns)
         self._takes_cells = all(isinstance(column, Numbers | Categories) for column in columns)
+        self._texts = {
+            place
+            for place, codes in enumerate(self._codes)
+            if codes and self._dtypes[place] != "category" and all(type(v) is str for v in codes)
+        }
         # The columns that cannot hold every float64, by their type.
         self._narrow: dict[Any, list[int]] = {}
         for place, column in enumerate(columns):
@@ -44,10 +55,15 @@ class CellReader:
         if isinstance(rows, list) and 0 < len(rows) <= MOST_ROWS:
             return self._records(rows) if isinstance(rows[0], Mapping) else None
         if isinstance(rows, pd.DataFrame) and 0 < len(rows) <= MOST_ROWS and self._is_alike(rows):
-            if self._all_numbers and (array := rows.to_numpy()).dtype.kind in "fiub":
-                return self._table(np.array(array, np.float64, order="C"))
-            return self._cells(rows.to_numpy(object).tolist(), none_is_missing=False)
+            return self._frame(rows)
         return None
+
+    def _frame(self, frame: pd.DataFrame) -> Table | None:
+        if self._all_numbers and (array := frame.to_numpy()).dtype.kind in "fiub":
+            table = self._table(np.array(array, np.float64, order="C"))
+        else:
+            table = self._cells(frame.to_numpy(object).tolist(), none_is_missing=False)
+        return table and FramedTable(table.schema, table.matrix, frame)
 
     def _is_alike(self, frame: pd.DataFrame) -> bool:
         if (
@@ -58,6 +74,7 @@ class CellReader:
         # pandas calls two lists of levels equal in any order.
         return all(
             theirs is ours
+            or (theirs in self._swappable and ours in self._swappable)
             or (
                 theirs == ours and (ours != "category" or theirs.categories.equals(ours.categories))
             )
@@ -86,6 +103,7 @@ class CellReader:
     def _cells(self, rows: list[list[Any]], none_is_missing: bool) -> Table | None:
         if not self._takes_cells:
             return None
+        new: dict[int, dict[str, int]] = {}
         for row in rows:
             for place, codes in enumerate(self._codes):
                 cell = row[place]
@@ -96,12 +114,21 @@ class CellReader:
                         return None
                 elif isinstance(cell, (str, *PLAIN)) and cell in codes:
                     row[place] = codes[cell]
+                elif isinstance(cell, str) and place in self._texts:
+                    added = new.setdefault(place, {})
+                    row[place] = added.setdefault(cell, len(codes) + len(added))
                 elif not (isinstance(cell, float) and cell != cell and self._may_lack(place)):
                     return None
         try:
-            return self._table(np.array(rows, np.float64))
+            table = self._table(np.array(rows, np.float64))
         except OverflowError:
             return None
+        if table is None or not new:
+            return table
+        columns: list[Any] = list(table.schema.columns)
+        for place, added in new.items():
+            columns[place] = replace(columns[place], levels=(*columns[place].levels, *added))
+        return Table(replace(table.schema, columns=tuple(columns)), table.matrix)
 
     def _may_lack(self, place: int) -> bool:
         return isinstance(self._dtypes[place], pd.CategoricalDtype | pd.StringDtype)

@@ -166,6 +166,16 @@ class Table:
         return column.decode(np.array([number]))[0]
 
 
+@dataclass(frozen=True, eq=False)
+class FramedTable(Table):
+    """Rows that came as a frame of the schema's own types, and so need no decoding."""
+
+    frame: pd.DataFrame
+
+    def native(self) -> Any:
+        return self.frame.copy()  # a model may write to its input
+
+
 class SparseTable(Table):
     """Rows of a sparse matrix. They are made dense only where `matrix` is asked for."""
 

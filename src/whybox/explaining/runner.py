@@ -119,7 +119,7 @@ class Runner:
 
     @cached_property
     def _cells(self) -> CellReader:
-        return CellReader(self.schema, self.by_name)
+        return CellReader(self.schema, self.by_name, mixes_rows=not self._self_scoring)
 
     @cached_property
     def _self_scoring(self) -> Any:
