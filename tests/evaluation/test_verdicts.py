@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_wine, make_classification
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import Ridge
 
 import whybox as wb
 from benchmarks.audit_cases import falsified, fitted, honest_sources
@@ -167,6 +168,41 @@ def test_a_claim_narrows_the_search(booster):
     assert wb.audit(X[:100], explainers={"a": path}, models=model).passed
     with pytest.raises(wb.InputError, match="background=X"):
         wb.audit(X[:100], explainers={"a": values}, models=model)
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_a_few_rows_are_enough(booster, count):
+    model, values = booster[0], booster[1][:count]
+    files = {"right": values, "large": 1.1 * values, "one": values * np.r_[[1] * 3, -1, [1] * 8]}
+    assert audit(model, files, X[:count]).failing() == ["large", "one"]
+
+
+def test_the_layouts_of_multiclass_contributions():
+    lightgbm, xgboost = pytest.importorskip("lightgbm"), pytest.importorskip("xgboost")
+    rows, y = load_wine(return_X_y=True)
+    model = lightgbm.LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1).fit(rows, y)
+    every = wb.explain(model, rows, target="all").values
+    files = {"own": model.predict(rows, pred_contrib=True), "list": list(np.moveaxis(every, 2, 0))}
+    files["mixed up"] = every[..., [1, 0, 2]]
+    assert wb.audit(rows, explainers=files, models=model, background=rows[::9]).failing() == [
+        "mixed up"
+    ]
+    model = xgboost.XGBClassifier(n_estimators=5, n_jobs=1).fit(rows, y)
+    own = model.get_booster().predict(xgboost.DMatrix(rows), pred_contribs=True)
+    assert wb.audit(rows, explainers={"own": own}, models=model).passed
+
+
+def test_several_outputs_and_a_list_of_folds():
+    rows = X[:60]
+    model = Ridge().fit(rows, rows[:, :2] ** 2)
+    values = (rows - BACKGROUND.mean(axis=0))[..., None] * model.coef_.T
+    files = {"all": values, "second": values[..., 1], "wrong": values * [1, -1]}
+    assert audit(model, files, rows).failing() == ["wrong"]
+    folds = [Ridge().fit(rows, column**2) for column in rows.T[:2]]
+    assert audit(folds, {"mean": values.mean(axis=2), "last": values[..., 1]}, rows).failing() == [
+        "last"
+    ]
+    assert list(audit(folds, ["lpi"], rows).models) == ["Ridge 1", "Ridge 2"]
 
 
 def test_weights_count_as_repeated_rows(booster):

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from typer import Exit
 
+from whybox.cli import options as o
 from whybox.cli.inputs import Inputs
-from whybox.cli.options import Groups, option
+from whybox.cli.options import option
 from whybox.cli.trial import Trial
 
 
@@ -26,7 +27,9 @@ def audit(
             "What the values are: shapley, terms, effects, ranking or reasons.",
         ),
     ] = None,
-    groups: Groups = None,
+    groups: o.Groups = None,
+    output: o.Output = "auto",
+    label: Annotated[str | None, option("--class", "CLASS", "The class that they explain.")] = None,
     trial: Trial,
     inputs: Inputs,
 ) -> None:
@@ -35,5 +38,9 @@ def audit(
     whybox audit rows.csv --model model.json --background train.csv --attributions vendor.csv
     """
     from whybox.cli.judge import run_audit
+    from whybox.cli.settings import groups_of
+    from whybox.evaluation.claims import Claim
 
-    raise Exit(run_audit(model or (), target, claims or (), groups or (), trial, inputs))
+    scale = None if output == "auto" else output
+    shared = Claim(output=scale, target=label, groups=groups_of(groups or ()) or None)
+    raise Exit(run_audit(model or (), target, claims or (), shared, trial, inputs))

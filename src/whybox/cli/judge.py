@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from whybox.cli import terminal
 from whybox.cli.inputs import Inputs
-from whybox.cli.settings import groups_of
 from whybox.cli.summary import show_judgement
 from whybox.cli.trial import Trial
 from whybox.core.errors import InputError, listed
@@ -28,7 +28,7 @@ def run_audit(
     names: Sequence[str],
     target: str | None,
     kinds: Sequence[str],
-    grouped: Sequence[str],
+    shared: Claim,
     trial: Trial,
     inputs: Inputs,
 ) -> int:
@@ -43,10 +43,10 @@ def run_audit(
         raise InputError("The audit fits models to a column. Name it with --target.")
     with terminal.working("Auditing"):
         model = load_model(files[0], inputs.allow_pickle, inputs.trusted) if files else None
-        tables, groups = _open(trial, inputs, model, target), groups_of(grouped)
+        tables = _open(trial, inputs, model, target)
         models = {Path(files[0]).stem: model} if files else recipes or None
-        arguments = _arguments(trial, tables, inputs, list(groups))
-        claims = _claims(kinds, groups, list(arguments["explainers"]))
+        arguments = _arguments(trial, tables, inputs, list(shared.groups or ()))
+        claims = _claims(kinds, shared, list(arguments["explainers"]))
         result = audit(**arguments, models=models, claims=claims)
     return _conclude(result, trial, tables)
 
@@ -83,11 +83,11 @@ def _open(trial: Trial, inputs: Inputs, model: Any, target: str | None) -> Input
     return inputs.open(trial.data, trial.background, model, outcomes, trial.weights)
 
 
-def _claims(given: Sequence[str], groups: Any, names: list[str]) -> dict[str, Claim]:
+def _claims(given: Sequence[str], shared: Claim, names: list[str]) -> dict[str, Claim]:
     """A kind without a name is for all the explainers that have none of their own."""
     kinds: dict[str, Any] = {each.rpartition("=")[0]: each.rpartition("=")[2] for each in given}
     kinds = dict.fromkeys(names, kinds.pop("", None)) | kinds
-    return {name: Claim(kind, groups=groups or None) for name, kind in kinds.items()}
+    return {name: replace(shared, kind=kind) for name, kind in kinds.items()}
 
 
 def _arguments(

@@ -75,9 +75,18 @@ def audit(
         ['wrong']
     """
     explainers = named(DEFAULT_METHODS if explainers is None else explainers, BASELINES)
-    claimed, models = claims_of(claims, list(explainers)), named_models(models)
+    claimed = claims_of(claims, list(explainers))
     own_measures = check_measures(measures, lower_is_better)
-    if len(models) != 1 and (given := [n for n, e in explainers.items() if is_precomputed(e)]):
+    given = [name for name, source in explainers.items() if is_precomputed(source)]
+    if (
+        given
+        and isinstance(models, list)
+        and len(models) > 1
+        and not any(map(needs_fitting, models))
+    ):
+        models = {"folds": models}  # attributions explain one model, which is their mean
+    models = named_models(models)
+    if given and len(models) != 1:
         raise InputError(
             f"The attributions {listed(given)} explain one model. Give that model as models=, "
             "or give the explainer as a function."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from whybox.core.arrays import Floats
+from whybox.evaluation.similarity import cosine
 
 Z = 4.5  # standard deviations; an audit makes some hundreds of these tests
 SHARE = 0.4  # of a feature's error that must follow the pattern, however many rows there are
@@ -75,16 +76,17 @@ def _neighbours(misses: Floats, inputs: Floats) -> Floats:
 
 def _steady(m: Misses) -> dict[int, str]:
     """Features that are off by the same factor or amount in every row, however slightly."""
-    found = {}
-    for j, (values, truth) in enumerate(zip(m.values.T, m.truth.T, strict=True)):
-        misses, slack = values - truth, 4 * (m.slack + m.errors[:, j])
-        clear = (np.abs(misses) > slack) & (np.abs(truth) > slack)
+    misses, slack, found = m.values - m.truth, 4 * (m.slack + m.errors), {}
+    clear = (np.abs(misses) > slack) & (np.abs(m.truth) > slack) & (m.values != 0)
+    factors = misses / np.where(clear, m.truth, 1)
+    alike = clear.sum() >= STEADY_ROWS and _is_steady(factors[clear])  # this needs only one row
+    for j, rows in enumerate(clear.T):
         # Rows with equal values may well have equal noise.
-        if clear.mean() > 0.5 and len(np.unique(m.truth[clear].sum(axis=1))) >= STEADY_ROWS:
-            if _is_steady(misses[clear]):
-                found[j] = f"shifted by {np.median(misses):.2g}, as by another background"
-            elif _is_steady(misses[clear] / truth[clear]) and values[clear].any():
-                found[j] = _symptom(m, j)
+        enough = rows.mean() > 0.5 and len(np.unique(m.truth[rows].sum(axis=1))) >= STEADY_ROWS
+        if enough and _is_steady(misses[rows, j]):
+            found[j] = f"shifted by {np.median(misses[:, j]):.2g}, as by another background"
+        elif (enough and _is_steady(factors[rows, j])) or (alike and rows.mean() > 0.5):
+            found[j] = _symptom(m, j)
     return found
 
 
@@ -106,12 +108,13 @@ def _dropped(m: Misses) -> dict[int, str]:
 def _in_the_sum(m: Misses) -> dict[int, str]:
     """The truth's sum has no error, so a pattern in the sums shows even where it is sampled."""
     gaps, columns = (m.values - m.truth).sum(axis=1), np.c_[m.truth, m.truth.sum(axis=1)]
+    centred = m.truth - m.truth.mean(axis=0)
     signs = np.c_[np.sign(columns - np.median(columns, axis=0)), np.ones(len(gaps))]
     lean = _lean(signs * (gaps / m.scale)[:, None]).max()
-    with np.errstate(invalid="ignore", divide="ignore"):
-        fits = np.nan_to_num(np.abs(np.corrcoef(gaps, m.truth, rowvar=False)[0, 1:]))
-    if len(gaps) >= STEADY_ROWS * 2 and fits.max() > 0.95:
-        return {int(fits.argmax()): _symptom(m, int(fits.argmax()))}
+    if len(gaps) >= STEADY_ROWS * 2:
+        fits = np.nan_to_num(np.abs(cosine(*np.broadcast_arrays(gaps - gaps.mean(), centred.T))))
+        if fits.max() > 0.95:
+            return {int(fits.argmax()): _symptom(m, int(fits.argmax()))}
     if lean > max(SHARE * np.abs(gaps / m.scale).mean(), m.sum_slack):
         return {-1: "not the prediction less the base value"}
     return {}

@@ -110,11 +110,21 @@ def _unpack(
             f"{name!r} gave a {type(found).__name__} that is not a table of numbers. "
             "Give attributions of shape (rows, features)."
         )
-    # The boosters put their base value in a last column.
-    if columns is None and values.shape[1:] == (len(scored.players) + 1,) and len(values):
-        values = values[:, :-1] if np.allclose(values[:, -1], values[0, -1]) else values
+    if columns is None:
+        values = _from_layout(values, isinstance(found, list), scored)
     given = Given(values, None, np.ones(len(values), bool))
     return given, None if columns is None else [str(column) for column in columns], index
+
+
+def _from_layout(values: Floats, is_list: bool, scored: ScoredRows) -> Floats:
+    """Early shap gives a list by class. The boosters put classes second, and base values last."""
+    features, classes = len(scored.players), len(scored.model.outputs.labels)
+    if is_list and values.ndim == 3 and values.shape[::2] == (classes, features):
+        return np.moveaxis(values, 0, 2)
+    if values.shape[1:] in [(classes * (features + 1),), (classes, features + 1)] and classes > 2:
+        values = values.reshape(len(values), classes, -1).swapaxes(1, 2)
+    has_base = values.shape[1] == features + 1 and np.allclose(values[:, -1], values[:1, -1])
+    return values[:, :-1] if has_base else values
 
 
 def _aligned(name: str, given: Given, columns: list[str], scored: ScoredRows) -> Given:

@@ -119,7 +119,7 @@ def judge_reasons(h: Hearing, named: Ints, given: Given | None = None) -> Verdic
     rows = ranks.sum(axis=1) > 0
     h.require_background(rows.mean() > 0.1)
     how = {"higher": "raise it most", "lower": "lower it most", "either": "move it most"}[direction]
-    claim = f"lists of up to {named.shape[1]} reasons by {truth.words}: the features that {how}"
+    claim = f"reasons ({named.shape[1]} a row) by {truth.words}: the features that {how}"
     if given is not None and not rows.any():
         given = given[h.at(places)]
         listed = (named[h.at(places), :, None] == np.arange(truth.values.shape[1])).any(axis=1)
@@ -161,7 +161,7 @@ def _of_values(
     if sums is not None and len(more := np.setdiff1d(np.flatnonzero(sums), places)):
         clauses.append(f"{len(more):,} more rows do not add up to their prediction")
         table = pd.concat([table, pd.DataFrame({"row": h.scored.sample.labels_at(more)})])
-    if any("zero" in how for how in symptoms.values()):
+    if sum("zero" in how for how in symptoms.values()) > len(names) / 2:
         clauses.append("if it lists only the top reasons, claim 'reasons'")
     score, low, high = (0, 0, 0) if clauses else np.clip([1 - error, 1 - most, 1 - least], 0, 1)
     if not clauses and score < PASS:

@@ -40,7 +40,7 @@ class Bench:
         claim = claim.completed(source if isinstance(source, Explanation) else None)
         output, is_file = claim.output or "auto", is_precomputed(source)
         options = replace(self.options, output=output, target=claim.target, groups=claim.groups)
-        scored = ScoredRows.of(self.model, self.sample, self.background, options)
+        scored = ScoredRows.of(self.model, self.sample, self.background, options, is_file)
         truths = Truths(scored.against_runner_up(), self.own_truths, self.cache)
         return Hearing(name, claim, truths, is_file, self.own_rows)
 

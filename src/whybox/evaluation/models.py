@@ -38,7 +38,9 @@ def named_models(models: Any) -> dict[str, Any]:
         return {}
     if not isinstance(models, Mapping):
         models = models if isinstance(models, list | tuple) else [models]
-        models = {m if isinstance(m, str) else type(m).__name__: m for m in models}
+        names = [m if isinstance(m, str) else type(m).__name__ for m in models]
+        names = [f"{n} {k + 1}" if names.count(n) > 1 else n for k, n in enumerate(names)]
+        models = dict(zip(names, models, strict=True))
     known = dict.fromkeys(REGRESSORS + CLASSIFIERS)
     if unknown := [m for m in models.values() if isinstance(m, str) and m not in known]:
         raise InputError(

@@ -171,7 +171,7 @@ class Audit(Judgement):
         figures = ["verdict", "score", "low", "high", "checked", "at_fault"]
         tables = {"Verdicts": self.checks.set_index(["model", "explainer"])[figures]}
         if len(accuracy := self.summary[self.summary["measure"] == "spearman_abs"]):
-            tables["Rank correlation with each truth"] = _spread(accuracy, self.keys)
+            tables["Rank correlation of sizes with each truth"] = _spread(accuracy, self.keys)
         return tables | self._own_tables("measure")
 
     def ranking(self, measure: str = "spearman_abs") -> Ranking:

@@ -11,6 +11,7 @@ import pandas as pd
 from whybox.core.arrays import Floats, Ints
 from whybox.core.containers import Container, to_pandas
 from whybox.core.errors import InputError
+from whybox.core.inputs import as_rows
 from whybox.core.options import check_output, check_seed
 from whybox.core.outputs import Outputs, output_in_words, runner_up
 from whybox.core.players import Groups, Players
@@ -32,6 +33,7 @@ class Sample:
         if n_rows is not None and (not isinstance(n_rows, int | np.integer) or n_rows < 1):
             raise InputError(f"n_rows={n_rows!r} cannot be used. Give a count, or None for all.")
         check_seed(seed)
+        X = as_rows(X)
         frame = to_pandas(X)
         places = np.random.default_rng(seed).permutation(len(frame))[:n_rows]
         return cls(frame, Container.of(X), np.sort(places))
@@ -87,11 +89,21 @@ class ScoredRows:
     rivals: Ints | None = None  # (rows,): the class whose score is taken from it, if any
 
     @classmethod
-    def of(cls, estimator: Any, sample: Sample, background: Any, options: Options) -> "ScoredRows":
+    def of(
+        cls,
+        estimator: Any,
+        sample: Sample,
+        background: Any,
+        options: Options,
+        any_output: bool = False,
+    ) -> "ScoredRows":
+        """With `any_output`, a regressor's first output will do until another is chosen."""
         check_output(options.output)
         rows = sample.rows()
         table = Table.of(rows, input_names(estimator), options.categorical)
         model = Model.of(estimator, table, options.output)
+        if any_output and options.target is None and model.outputs.wants_all(None):
+            options = replace(options, target=0)
         if model.outputs.wants_all(options.target):
             raise InputError(
                 "Explanations are judged on one score a row. Name one class as target, "
