@@ -106,7 +106,7 @@ def input_names(model: Any) -> list[Hashable] | None:
     first = first_step(steps)
     first = final if first is None else first
     names = hook(first, "names")(first)
-    if names is None:  # a package may record what its model does not
+    if names is None and first is not model:  # a package may record what its model does not
         names = hook(model, "names")(model)
     # Some libraries number the columns of an array.
     if names is None or all(name in (f"Column_{j}", str(j)) for j, name in enumerate(names)):

@@ -1,29 +1,17 @@
 """InterpretML's explainable boosting machines: a table for each feature, pair or larger set."""
 
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from whybox.core.arrays import Floats
-from whybox.models.calls import Calls
 from whybox.models.form import Form, refusal
-from whybox.models.libraries import sklearn
-from whybox.models.links import Link, exp, probabilities
+from whybox.models.links import exp, probabilities
 from whybox.models.products import Factor, Product, Products
 from whybox.models.sources import one_each
 
-LINKS: dict[str, Link | None] = {"identity": None, "log": exp, "logit": probabilities}
-LINKS["mlogit"] = probabilities
-
-
-def calls(final: Any, inputs: Any) -> Calls:
-    own = sklearn.calls(final, inputs)
-    if getattr(final, "link_", "") != "log":
-        return own
-    return replace(own, by_scale={"log": partial(_log, final), **own.by_scale})
+LINKS = {"identity": None, "log": exp, "logit": probabilities, "mlogit": probabilities}
 
 
 def names(model: Any) -> list[str] | None:
@@ -54,7 +42,3 @@ def read(final: Any, scale: str, inputs: Any) -> Form:
 def _bins(numbering: Any, inputs: Any) -> list[Factor]:
     cells = zip(numbering.eval_terms(inputs).T.astype(np.intp), numbering.term_scores_, strict=True)
     return [bins for cell, table in cells for bins in np.unravel_index(cell, table.shape)]
-
-
-def _log(final: Any, inputs: Any) -> Floats:
-    return np.log(final.predict(inputs))

@@ -4,13 +4,13 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from whybox.core.containers import to_pandas
 from whybox.core.errors import InputError, cause_of, listed
 from whybox.core.outputs import are_probabilities, as_scores
 from whybox.models.calls import Calls
-from whybox.models.encoding import as_table
 from whybox.models.files import optional
+from whybox.models.form import Form, refusal
 
 DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 
@@ -35,9 +35,7 @@ class Graph:
 
     def run(self, inputs: Any) -> list[Any]:
         """A graph takes one matrix, or one input for each column."""
-        table, slots = as_table(inputs), self.session.get_inputs()
-        frame = pd.DataFrame(table.toarray() if hasattr(table, "toarray") else table)
-        feed = {}
+        frame, slots, feed = to_pandas(inputs), self.session.get_inputs(), {}
         for place, slot in enumerate(slots):
             kind = slot.type.removeprefix("tensor(").removesuffix(")")
             cells = frame if len(slots) == 1 else frame.iloc[:, [place]]
@@ -74,6 +72,11 @@ def calls(model: Any, inputs: Any) -> Calls:
     if not isinstance(last[0], dict) and (before[0].ravel() != scores.argmax(axis=1)).any():
         classes = tuple(f"column {place}" for place in classes)  # they are not the labels
     return Calls({"probability": graph}, classes, 2 * rows)
+
+
+def read(model: Any, scale: str, inputs: Any) -> Form:
+    remedy = "If it was exported from trees or a linear model, pass that model"
+    raise refusal("An ONNX graph is run, not read", remedy)
 
 
 def names(model: Any) -> list[str] | None:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from whybox.core.containers import to_pandas
 from whybox.core.errors import ModelError
 from whybox.models.calls import Calls
-from whybox.models.encoding import as_table
 from whybox.models.libraries import sklearn
 from whybox.models.wrappers import own_method
 
@@ -24,8 +24,7 @@ def calls(module: Any, inputs: Any) -> Calls:
 def _forward(module: Any, inputs: Any) -> Any:
     import torch
 
-    table = as_table(inputs)
-    rows = np.asarray(table.toarray() if hasattr(table, "toarray") else table)
+    rows = to_pandas(inputs).to_numpy()
     own = next((each for each in module.parameters() if each.is_floating_point()), torch.empty(0))
     looks_up = any(isinstance(part, torch.nn.Embedding) for part in module.modules())
     whole = looks_up and rows.dtype.kind in "iu"

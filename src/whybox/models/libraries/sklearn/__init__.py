@@ -10,7 +10,7 @@ from whybox.models.adapter import input_names
 from whybox.models.form import Form
 from whybox.models.libraries.sklearn.bayes import read_bayes
 from whybox.models.libraries.sklearn.columns import expected, stamp, width
-from whybox.models.libraries.sklearn.ensembles import READERS
+from whybox.models.libraries.sklearn.ensembles import read_wrapper
 from whybox.models.libraries.sklearn.linear import linked, read_linear
 from whybox.models.libraries.sklearn.member_scales import calls
 from whybox.models.libraries.sklearn.trees import parse
@@ -46,8 +46,8 @@ def combined(step: Any) -> None:
 
 
 def read(final: Any, scale: str, inputs: Any) -> Form:
-    if kind := next((cls.__name__ for cls in type(final).__mro__ if cls.__name__ in READERS), None):
-        return READERS[kind](final, scale, inputs)
+    if form := read_wrapper(final, scale, inputs):
+        return form
     bayes = read_bayes(final)
     columns = bayes or read_linear(final)
     if columns is None:

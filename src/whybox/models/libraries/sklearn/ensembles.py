@@ -21,16 +21,19 @@ from whybox.models.terms import Linear
 from whybox.models.wrappers import SCALES, members
 
 
-def _forms(final: Any, scale: str, inputs: Any) -> list[Form]:
-    return [read_member(member, scale, inputs) for member in members(final)]
-
-
-def _no_votes(final: Any, scale: str) -> None:
-    if scale == "prediction" and classes_of(final):
+def read_wrapper(final: Any, scale: str, inputs: Any) -> Form | None:
+    """None for a model that is no wrapper with a reader."""
+    kind = next((cls.__name__ for cls in type(final).__mro__ if cls.__name__ in READERS), None)
+    if kind and scale == "prediction" and classes_of(final):
         raise refusal(
             f"The class that a {type(final).__name__} chooses is no sum of its members' scores",
             "Explain its probability instead, if it has one",
         )
+    return None if kind is None else READERS[kind](final, scale, inputs)
+
+
+def _forms(final: Any, scale: str, inputs: Any) -> list[Form]:
+    return [read_member(member, scale, inputs) for member in members(final)]
 
 
 def _mean(final: Any, scale: str, inputs: Any) -> Form:
@@ -38,17 +41,10 @@ def _mean(final: Any, scale: str, inputs: Any) -> Form:
 
 
 def _voting(final: Any, scale: str, inputs: Any) -> Form:
-    _no_votes(final, scale)
     return averaged(_forms(final, scale, inputs), final._weights_not_none)
 
 
-def _threshold(final: Any, scale: str, inputs: Any) -> Form:
-    _no_votes(final, scale)
-    return _mean(final, scale, inputs)
-
-
 def _side_by_side(final: Any, scale: str, inputs: Any) -> Form:
-    _no_votes(final, scale)
     form = beside(_forms(final, scale, inputs))
     exclusive = len(members(final)) > 1 and not getattr(final, "multilabel_", True)
     shares = partial(normalised, even=False)
@@ -66,7 +62,6 @@ class Picked:
 
 
 def _bagging(final: Any, scale: str, inputs: Any) -> Form:
-    _no_votes(final, scale)
     if "BaseDecisionTree" in kinds_of(final.estimator_):  # as one forest, they share its columns
         return forest(final, final.estimators_, scale).form(scale, type(final).__name__)
     forms, steps = [], dict[tuple[int, ...], Picked]()
@@ -79,7 +74,6 @@ def _bagging(final: Any, scale: str, inputs: Any) -> Form:
 
 def _adaboost(final: Any, scale: str, inputs: Any) -> Form:
     """Each member adds its weight to the class that it chooses, and takes it from the others."""
-    _no_votes(final, scale)
     if "BaseDecisionTree" not in kinds_of(final.estimator_):
         raise refusal("The members of this AdaBoost are not single trees")
     forms, count = _forms(final, "prediction", inputs), final.n_classes_
@@ -109,7 +103,6 @@ def _stacking(final: Any, scale: str, inputs: Any) -> Form:
 
 
 def _calibrated(final: Any, scale: str, inputs: Any) -> Form:
-    _no_votes(final, scale)
     forms = []
     for fold in final.calibrated_classifiers_:
         source = "margin" if hasattr(fold.estimator, "decision_function") else "probability"
@@ -158,7 +151,7 @@ READERS: dict[str, Callable[[Any, str, Any], Form]] = {
     "tuple": _mean,
     "RANSACRegressor": _mean,
     "SelfTrainingClassifier": _mean,
-    "BaseThresholdClassifier": _threshold,
+    "BaseThresholdClassifier": _mean,
     "_BaseVoting": _voting,
     "_MultiOutputEstimator": _side_by_side,
     "OneVsRestClassifier": _side_by_side,

@@ -93,7 +93,7 @@ def has_log_link(final: Any) -> bool:
         return final.link == "log" or (final.link == "auto" and final.power > 0)
     if name == "HistGradientBoostingRegressor":
         return final.loss in ("poisson", "gamma")
-    return name in ("PoissonRegressor", "GammaRegressor")
+    return name in ("PoissonRegressor", "GammaRegressor") or getattr(final, "link_", "") == "log"
 
 
 def _log_prediction(final: Any, inputs: Any) -> Floats:
