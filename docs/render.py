@@ -52,8 +52,8 @@ def render(page):
 
 
 def wrapped(line):
-    """Prose is cut to the page's width. Indented lines and those of a table stay whole."""
-    return line if "  " in line else fill(line, WIDTH)
+    """Sentences are cut to the page's width. The lines of a table or a file stay whole."""
+    return fill(line, WIDTH) if line.endswith(".") and "  " not in line else line
 
 
 def photograph(report, picture):
