@@ -96,7 +96,7 @@ def test_the_papers_recipe_is_xgboosts_own_explanation_of_its_forest():
     explainer = wb.Explainer(
         None, numbers, predictions=X.a > X.b, method=wb.Mashap("paper", folds=1)
     )
-    surrogate = explainer.runner.fitted.committee.members[0].trees
+    surrogate = explainer.runner.fitted.committee.members[0]
     booster = surrogate.models[0].get_booster()
     assert len(booster.get_dump()) == 150
     expected = booster.predict(DMatrix(numbers[:20]), pred_contribs=True)[:, :-1] * surrogate.scale

@@ -5,21 +5,20 @@ that did not train on it.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle, product
 
 import numpy as np
 import pandas as pd
 
-from whybox.core.arrays import Floats, Ints
+from whybox.core.arrays import Bools, Floats, Ints
 from whybox.core.log import Log
-from whybox.methods.mashap.member import Member, MemberGame
-from whybox.methods.mashap.stage import fit_stages
-from whybox.methods.mashap.surrogate import GREEDY, Trainer
-from whybox.methods.mashap.terms import Terms, by_promise
-from whybox.methods.protocol import Problem
+from whybox.methods.mashap.stage import Stage, fit_stages
+from whybox.methods.mashap.surrogate import MOST_TREES, Surrogate, SurrogateGame, Trainer
+from whybox.methods.mashap.terms import Terms
 
 MOST_ROWS = 200_000  # a random sample of a longer log trains as good a surrogate
 STAGE_ROWS, FIDELITY_ROWS = 10_000, 5_000
@@ -27,8 +26,17 @@ STAGE_ROWS, FIDELITY_ROWS = 10_000, 5_000
 # disagree where that matters; those of one style would agree on the same mistake.
 CAUTIONS = (0.2, 100.0, 0.2, 5.0, 100.0)
 AT_RANDOM = {"feature_fraction_bynode": 0.7, "extra_trees": True}
-STYLES = (AT_RANDOM, GREEDY, GREEDY, {"feature_fraction": 0.4}, AT_RANDOM)
-MOST_TERMS = 1_500
+STYLES = (AT_RANDOM, {}, {}, {"feature_fraction": 0.4, "feature_fraction_bynode": 1}, AT_RANDOM)
+# As a model sees categories after one-hot encoding.
+BY_LEVEL = {
+    "max_cat_to_onehot": 64,
+    "max_depth": 10,
+    "num_leaves": 32,
+    "feature_fraction_bynode": 0.7,
+}
+COARSE = {"max_bin": 15, "bin_construct_sample_cnt": 2_000, "feature_fraction_bynode": 1}
+LONG_ROWS, ALL_TREES, FEWEST_TREES = 20_000, 500, 50  # on so many rows, the outputs share the trees
+MOST_TERMS = 1_200
 BENT_COLUMNS, TREE_COLUMNS = 48, 64  # of a wide table, the most promising
 FEWEST_DISTINCT = 20  # rows, for a member to do without some of them
 FEW_REPEATS = 0.1  # a smaller share of the rows hardly flatters the held-out figures
@@ -36,7 +44,8 @@ FEW_REPEATS = 0.1  # a smaller share of the rows hardly flatters the held-out fi
 
 @dataclass(frozen=True, eq=False)
 class Committee:
-    members: tuple[Member, ...]
+    members: Sequence[Surrogate]
+    trainers: Sequence[Trainer]
     log: Log  # the rows learnt from
     folds: Ints  # (rows,): the member that did not train on each
     logged: bool  # the rows come from a log, where one case may appear many times
@@ -48,31 +57,37 @@ class Committee:
     ) -> "Committee":
         """With no `size`, small logs get more folds, so that each member sees most of them."""
         rows = len(log.rows)
-        size = size or (5 if rows < 5_000 else 3 if rows < 20_000 else 2)
+        size = size or (5 if rows < 5_000 else 3 if rows < LONG_ROWS else 2)
+        if rows >= LONG_ROWS:
+            trees = np.clip(ALL_TREES // log.scores.shape[1], FEWEST_TREES, MOST_TREES)
+            trainer = replace(trainer, trees=int(trees))
         log, folds = _dealt(log, size, logged, trainer.seed)
-        some, scores = log.rows[:STAGE_ROWS], log.scores[:STAGE_ROWS]
-        ranked: Ints = np.arange(some.matrix.shape[1])
+        some = log[: STAGE_ROWS if logged else STAGE_ROWS // 2]  # mixed rows tell more
+        dealt = folds[: len(some.rows)]
+        ranked: Ints = np.arange(log.rows.matrix.shape[1])
         if staged and len(ranked) > BENT_COLUMNS:
-            ranked = by_promise(some, scores)
-        terms = Terms.of(some, ranked if staged else ranked[:0], BENT_COLUMNS, MOST_TERMS)
-        cautions = np.resize(CAUTIONS if logged else 0.0, size).tolist()
-        stages = fit_stages(terms, some.matrix, scores, folds[:STAGE_ROWS], cautions)
-        columns = np.sort(ranked[:TREE_COLUMNS]) if staged else ranked
-        members = _trained(trainer, log, folds, [Member(own, columns) for own in stages], logged)
-        exact = all(stage.exact for stage in stages[0])
-        return cls(members, log, folds, logged, terms[terms.plain] if exact else terms)
+            ranked = _by_promise(log[:LONG_ROWS], trainer.seed)
+        terms = Terms.of(some.rows, ranked, BENT_COLUMNS, MOST_TERMS)
+        bare = Surrogate(np.sort(ranked[:TREE_COLUMNS]) if staged else ranked)
+        rest = fit_stages(terms, some, dealt, np.resize(CAUTIONS if logged else 0, size).tolist())
+        stages = [next(rest)] if staged else []
+        if staged and not logged and size > 1 and trainer.template is None:
+            trainer, staged = _audition(trainer, some, dealt == 0, bare, stages[0][0])
+        stages = [*stages, *rest] if staged else []
+        if stages and all(each[0].exact for each in stages):
+            terms = terms[terms.plain]
+        starts = [replace(bare, stages=[each[fold] for each in stages]) for fold in range(size)]
+        styles = cycle(STYLES if logged else [trainer.style])
+        trainers = [
+            replace(trainer, seed=trainer.seed + k, style=next(styles)) for k in range(size)
+        ]
+        return cls(_trained(trainers, log, folds, starts), trainers, log, folds, logged, terms)
 
-    def continued(self, trainer: Trainer, log: Log) -> "Committee":
+    def continued(self, new: Log) -> "Committee":
         """Each member with more trees, fitted to the new rows."""
-        log, folds = _dealt(log, len(self.members), self.logged, trainer.seed)
-        members = _trained(trainer, log, folds, self.members, self.logged)
-        return replace(
-            self, members=members, log=self.log + log, folds=np.append(self.folds, folds)
-        )
-
-    def games(self, problem: Problem, by_paths: bool) -> list[MemberGame]:
-        size = len(self.members)
-        return [each.game(problem, fold, size, by_paths) for fold, each in enumerate(self.members)]
+        new, folds = _dealt(new, len(self.members), self.logged, self.trainers[0].seed)
+        members, log = _trained(self.trainers, new, folds, self.members), self.log + new
+        return replace(self, members=members, log=log, folds=np.append(self.folds, folds))
 
     def held_out(self, matrix: Floats, guesses: Floats) -> Floats:
         """From (members, rows, ...) guesses, those of the members that never saw each row."""
@@ -83,7 +98,7 @@ class Committee:
         chosen[trained] = guesses[self.folds[first[places[trained]]], trained]
         return chosen
 
-    def held_out_r2(self, games: Sequence[MemberGame]) -> float:
+    def held_out_r2(self, games: Sequence[SurrogateGame]) -> float:
         some = np.random.default_rng(0).permutation(len(self.folds))[:FIDELITY_ROWS]
         log, folds, left = self.log[some], self.folds[some], 0.0
         for fold, game in enumerate(games):
@@ -105,17 +120,42 @@ def _dealt(log: Log, size: int, logged: bool, seed: int) -> tuple[Log, Ints]:
     return log, units % size if size > 1 else np.full(len(order), -1)
 
 
-def _trained(
-    trainer: Trainer, log: Log, folds: Ints, members: Sequence[Member], logged: bool
-) -> tuple[Member, ...]:
-    def train(fold: int) -> Member:
-        style = STYLES[fold % len(STYLES)] if logged else GREEDY
-        n_jobs = trainer.n_jobs // len(members) or 1
-        own = replace(trainer, seed=trainer.seed + fold, n_jobs=n_jobs, style=style)
-        return members[fold].trained(own, log, folds == fold)
+def _by_promise(log: Log, seed: int) -> Ints:
+    """The columns, from the one whose splits gain most in a few coarse trees."""
+    scout = Trainer(None, seed, style=COARSE, trees=max(150 // log.scores.shape[1], 30))
+    models = scout.fit(log.rows, log.scores, np.zeros(len(log.rows), bool)).models
+    return np.argsort(-sum(each.feature_importance("gain") for each in models), kind="stable")
 
-    with ThreadPoolExecutor(trainer.n_jobs) as pool:
-        return tuple(pool.map(train, range(len(members))))
+
+def _audition(
+    trainer: Trainer, log: Log, held_out: Bools, bare: Surrogate, stage: Stage
+) -> tuple[Trainer, bool]:
+    """The trainer, and whether to keep the stage, by short fits to the first output.
+
+    Mixed rows show the model whole, so the best fit is the truest. A model of trees often does
+    best with no stage, whose smooth curves the trees would have to undo.
+    """
+    styles = [{}, BY_LEVEL] if log.rows.schema.is_category.any() else [{}]
+
+    def loss(choice: tuple[Mapping[str, float], bool]) -> float:
+        short = replace(trainer, style=choice[0], trees=FEWEST_TREES)
+        start = replace(bare, stages=[stage] * choice[1])
+        (model,) = short.fit(log.rows, log.scores[:, :1], held_out, start).models
+        return model.best_score["valid_0"]["l2"]
+
+    style, staged = min(product(styles, [True, False]), key=loss)
+    return replace(trainer, style=style), staged
+
+
+def _trained(
+    trainers: Sequence[Trainer], log: Log, folds: Ints, starts: Sequence[Surrogate]
+) -> list[Surrogate]:
+    def train(fold: int) -> Surrogate:
+        trainer = replace(trainers[fold], n_jobs=trainers[fold].n_jobs // len(starts) or 1)
+        return trainer.fit(log.rows, log.scores, folds == fold, starts[fold])
+
+    with ThreadPoolExecutor(trainers[0].n_jobs) as pool:
+        return list(pool.map(train, range(len(starts))))
 
 
 def _units(matrix: Floats) -> Ints:
@@ -133,4 +173,6 @@ def _units(matrix: Floats) -> Ints:
 
 
 def _fingerprints(matrix: Floats) -> Ints:
-    return pd.util.hash_pandas_object(pd.DataFrame(matrix, copy=False), index=False).to_numpy()
+    bits = np.ascontiguousarray(matrix).view(np.uint64)
+    odd = np.random.default_rng(0).integers(2**64, size=bits.shape[1], dtype=np.uint64) | 1
+    return (bits ^ (bits >> 37)) @ odd  # round numbers differ only in their high bits

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,8 +15,8 @@ from whybox.methods.mashap.committee import STAGE_ROWS, Committee
 from whybox.methods.mashap.confusion import Confusion
 from whybox.methods.mashap.gauge import Estimate, Extent, Gauge
 from whybox.methods.mashap.leaks import leaks
-from whybox.methods.mashap.member import MemberGame
-from whybox.methods.mashap.surrogate import Trainer, mixed_rows
+from whybox.methods.mashap.spot_check import measured_error
+from whybox.methods.mashap.surrogate import SurrogateGame, Trainer, mixed_rows
 from whybox.methods.protocol import Attribution, Batch, Problem
 from whybox.models.adapter import Model
 from whybox.results.record import Declaration
@@ -37,7 +38,7 @@ class Mashap:
         n_samples: With a model, how many mixed rows it scores for the surrogates to learn from.
         folds: How many surrogates, each with its own share of the rows held out. From 2 to 5 by
             default. With 1, nothing is held out and no row counts as reliable.
-        spot_checks: With a model, how many rows KernelSHAP also explains, to measure the error.
+        spot_checks: With a model, on how many rows to measure the error against the model.
         tolerance: The estimated relative error above which a row is not reliable.
         keep: Columns of a log that the model does read, though they look like its score.
     """
@@ -86,8 +87,11 @@ class Mashap:
         return replace(fitted, problem=replace(problem, first_rows=None))  # they may be many
 
     def committee(self, problem: Problem, log: Log, folds: int | None) -> Committee:
-        logged, staged = isinstance(problem.source, Log), self.surrogate != "paper"
-        return Committee.fit(self.trainer(problem), log, folds, logged, staged)
+        template = None if self.surrogate == "lightgbm" else self.surrogate
+        if paper := template == "paper":
+            template = _papers_forest(problem.n_jobs if folds == 1 else 1)
+        trainer = Trainer(template, problem.seed, problem.n_jobs)
+        return Committee.fit(trainer, log, folds, isinstance(problem.source, Log), not paper)
 
     def ask(self, problem: Problem, rows: Table | None) -> Log:
         """The model's scores around `rows`, or around the background."""
@@ -108,12 +112,6 @@ class Mashap:
     def spot_count(self, problem: Problem) -> int:
         return min(self.spot_checks, len(problem.background) // FEWEST_ROWS)
 
-    def trainer(self, problem: Problem) -> Trainer:
-        template = None if self.surrogate == "lightgbm" else self.surrogate
-        if template == "paper":
-            template = _papers_forest(problem.n_jobs if self.folds == 1 else 1)
-        return Trainer(template, problem.seed, problem.n_jobs)
-
     def _refuse_leaks(self, log: Log, seed: int) -> None:
         labels = log.rows.schema.labels
         kept = positions(self.keep, labels, "keep")
@@ -130,8 +128,8 @@ class FittedMashap:
     settings: Mashap
     problem: Problem
     committee: Committee
-    members: list[MemberGame]
-    whole: MemberGame | None  # the paper's one surrogate, which the members only check
+    members: list[SurrogateGame]
+    whole: SurrogateGame | None  # the paper's one surrogate, which the members only check
     gauge: Gauge | None = None
     diagnostics: Mapping[str, float] = field(default_factory=dict)
     exact: ClassVar[bool] = False
@@ -140,9 +138,11 @@ class FittedMashap:
     @classmethod
     def of(cls, settings: Mashap, problem: Problem, committee: Committee) -> "FittedMashap":
         paper, whole = settings.surrogate == "paper", None
-        members = committee.games(problem, paper)
+        background = None if paper else problem.background.matrix
+        against = problem.players, background, problem.n_jobs, problem.weights
+        members = [each.game(*against) for each in committee.members]
         if paper and len(members) > 1:
-            (whole,) = settings.committee(problem, committee.log, 1).games(problem, paper)
+            whole = settings.committee(problem, committee.log, 1).members[0].game(*against)
         fitted = cls(settings, problem, committee, members, whole)
         return fitted._checked() if len(members) > 1 else fitted
 
@@ -183,7 +183,7 @@ class FittedMashap:
             committee = self.settings.committee(problem, everything, self.settings.folds)
         else:
             _check_enough(new.rows)
-            committee = self.committee.continued(self.settings.trainer(problem), new)
+            committee = self.committee.continued(new)
         fitted = self.of(self.settings, problem, committee)
         return fitted, 0 if scores is not None else problem.score.rows
 
@@ -223,16 +223,14 @@ class FittedMashap:
             confusion = Confusion.of(terms.design(learnt.rows.matrix), owners, found.values, noise)
             if problem.has_background:
                 stray = extent.doubt_on(problem.background, problem.weights)
-        elif self.settings.spot_checks:
+        elif self.settings.spot_checks and not self.whole:
             figures["measured_error"] = self._spot_check()
         miss = (noise / found.values.shape[2]) ** 0.5
         gauge = Gauge(disagreement, miss, confusion, extent, stray, problem.players.names)
         return replace(self, gauge=gauge, diagnostics=figures)
 
     def _spot_check(self) -> float:
-        """The error against KernelSHAP, on rows to explain or else on unlearnt background rows."""
-        from whybox.methods.kernel.method import KernelShap
-
+        """The error on rows to explain, or else on background rows that were not learnt."""
         problem, background = self.problem, self.problem.background
         if problem.first_rows is None:
             rows = background[_shuffled(problem, background)[: self.settings.spot_count(problem)]]
@@ -242,12 +240,16 @@ class FittedMashap:
             rows = background.schema.encode(frame.iloc[some])
             problem.score.schema = rows.schema  # they may hold new levels
         scores = problem.score(rows.matrix)
-        batch = Batch(rows, scores, scores.argmax(axis=1)[:, None], None, problem.score)
-        truth = KernelShap(budget=max(4_000, 30 * len(problem.players))).fit(problem).explain(batch)
-        error = _ratio(self._estimate(rows.matrix, scores).values - truth.values, truth.values)
-        # The reference's own noise adds to the distance, in squares.
-        noise = 0.0 if truth.std_errors is None else _ratio(truth.std_errors, truth.values)
-        return max(error**2 - noise**2, 0) ** 0.5
+        found, outputs = self._estimate(rows.matrix, scores), scores.argmax(axis=1)
+
+        def missed(mixed: Floats) -> Floats:
+            targets = outputs.repeat(len(mixed) // len(outputs))
+            left = problem.score(mixed)[np.arange(len(mixed)), targets]
+            for k, each in product(np.unique(outputs), self.members):
+                left[targets == k] -= each.output(mixed[targets == k], k) / len(self.members)
+            return left
+
+        return measured_error(problem, rows.matrix, found.values[..., 0], missed)
 
 
 def _papers_forest(n_jobs: int) -> Any:

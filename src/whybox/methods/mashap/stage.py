@@ -4,14 +4,15 @@ Trees follow a slope in steps, and take them on whichever correlated column is a
 regression finds the column that the slope belongs to. The trees then learn only what it leaves.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
 from scipy.special import expit, logit
 
-from whybox.core.arrays import Bools, Floats, Ints
+from whybox.core.arrays import Floats, Ints
+from whybox.core.log import Log
 from whybox.core.players import Players
 from whybox.methods.mashap.logistic import LogisticGame
 from whybox.methods.mashap.terms import Curve, Terms
@@ -19,6 +20,7 @@ from whybox.methods.mashap.terms import Curve, Terms
 EXACT = 1e-5  # a linear fit that leaves less of the variance is the model itself
 ROUNDING = 1e-11  # the least noise, beside the sum of squares, that a float64 solve can stand
 ROUNDS = 6
+ORDERS, EXACT_ORDERS = 96, 3_000  # of all members. Their error should be small beside the fit's
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,8 @@ class Stage:
     intercept: float
     logistic: bool
     exact: bool
+    orders: int  # for a logistic stage's values
+    seed: int
 
     def predict(self, matrix: Floats) -> Floats:
         total = sum((curve(matrix) for curve in self.curves), np.full(len(matrix), self.intercept))
@@ -52,13 +56,7 @@ class StageGame:
 
     @classmethod
     def of(
-        cls,
-        stage: Stage,
-        players: Players,
-        background: Floats,
-        weights: Floats | None,
-        orders: int,
-        seed: int,
+        cls, stage: Stage, players: Players, background: Floats, weights: Floats | None
     ) -> "StageGame":
         effects = stage.effects(background, players)
         means = np.average(effects, axis=1, weights=weights)[:, None]
@@ -66,7 +64,7 @@ class StageGame:
         if not stage.logistic:
             return cls(stage, players, means, centre, None)
         playing = np.unique(players.of_column[[curve.column for curve in stage.curves]])
-        game = LogisticGame.of(effects - means, playing, centre, weights, orders, seed)
+        game = LogisticGame.of(effects - means, playing, centre, weights, stage.orders, stage.seed)
         return cls(stage, players, means, game.base_value, game)
 
     def values(self, matrix: Floats) -> Floats:
@@ -76,18 +74,16 @@ class StageGame:
 
 
 def fit_stages(
-    terms: Terms, matrix: Floats, scores: Floats, folds: Ints, cautions: Sequence[float]
-) -> list[list[Stage]]:
-    """For each member's caution, a stage for each output, fitted without the member's fold."""
-    design = terms.design(matrix)
-    links = [False, True] if scores.min() >= 0 and scores.max() <= 1 else [False]
-    stages = []
-    for target in scores.T:
+    terms: Terms, log: Log, folds: Ints, cautions: Sequence[float]
+) -> Iterator[list[Stage]]:
+    """For each output, a stage for each member's caution, fitted without that member's fold."""
+    design = terms.design(log.rows.matrix)
+    links = [False, True] if log.scores.min() >= 0 and log.scores.max() <= 1 else [False]
+    for target in log.scores.T:
         fits = [_Regression.of(terms, design, target, link) for link in links]
         best = min(fits, key=lambda fit: fit.loss)
         links = [best.logistic] if np.ptp(target) else links  # classes are alike in this
-        stages.append([best.without(folds == fold, each) for fold, each in enumerate(cautions)])
-    return [list(member) for member in zip(*stages, strict=True)]
+        yield [best.without(folds, fold, cautions) for fold in range(len(cautions))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,15 +124,17 @@ class _Regression:
             terms, data, gram, means, spreads, logistic, 0.0 if exact else left / gram[-1, -1], loss
         )
 
-    def without(self, held_out: Bools, caution: float) -> Stage:
-        """A poor fit gains a little from large curves that cancel. `caution` taxes their size."""
+    def without(self, folds: Ints, fold: int, cautions: Sequence[float]) -> Stage:
+        """A poor fit gains a little from large curves that cancel. A caution taxes their size."""
         # An exact fit needs no check, and would lose the rare levels that only the fold has.
-        part, owners = self.data[held_out & (self.left > 0)], self.terms.columns
+        part, owners = self.data[(folds == fold) & (self.left > 0)], self.terms.columns
         gram = self.gram - part.T @ part
-        gram[1:-1, 1:-1] *= 1 + caution * self.left * (owners[:, None] == owners)
+        gram[1:-1, 1:-1] *= 1 + cautions[fold] * self.left * (owners[:, None] == owners)
         solved = _solve(gram, self.spreads)
         intercept = solved[0] + self.means[-1] - self.means[:-1] @ solved[1:]
-        return Stage(self.terms.summed(solved[1:]), float(intercept), self.logistic, not self.left)
+        orders = (ORDERS if self.left else EXACT_ORDERS) // len(cautions)
+        curves = self.terms.summed(solved[1:])
+        return Stage(curves, float(intercept), self.logistic, not self.left, orders, fold)
 
 
 def _evidence(gram: Floats, groups: Ints, rows: float) -> tuple[Floats, float, float]:

@@ -1,6 +1,6 @@
-"""Tree models fitted to another model's scores, so that the tree kernels can explain them."""
+"""A surrogate: for each output an additive stage, if any, and trees fitted to what it leaves."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,20 +12,20 @@ from whybox.core.errors import InputError
 from whybox.core.masking import masked_rows
 from whybox.core.players import Players
 from whybox.core.table import Table
+from whybox.methods.mashap.stage import Stage, StageGame
 from whybox.models.reading import read_final
 from whybox.models.trees import Trees
 from whybox.trees.game import TreeGame
 
-MOST_TREES = 300
-PATIENCE = 15
-STOPPING_ROWS = 4_000
+MOST_TREES, RATE = 300, 0.15
+PATIENCE, STOPPING_ROWS = 15, 4_000
 FEWEST_TREE_COLUMNS = 6  # a tree that is shown fewer cannot learn how they interact
 THREADED_CELLS = 2**21
 LIGHTGBM = {
     "objective": "regression",
-    "learning_rate": 0.15,
     "num_leaves": 24,
     "max_depth": 6,
+    "feature_fraction_bynode": 0.4,
     "max_bin": 127,
     "bin_construct_sample_cnt": 20_000,
     "min_data_in_leaf": 5,
@@ -37,7 +37,6 @@ LIGHTGBM = {
     "force_col_wise": True,
     "verbosity": -1,
 }
-GREEDY: Mapping[str, float] = {"feature_fraction_bynode": 0.4}
 
 
 def mixed_rows(rows: Floats, fills: Floats, players: Players, count: int, seed: int) -> Floats:
@@ -45,7 +44,7 @@ def mixed_rows(rows: Floats, fills: Floats, players: Players, count: int, seed: 
     rng = np.random.default_rng(seed)
     keep = rng.random((count, len(players))) < rng.random((count, 1))
     picked = [table[rng.integers(len(table), size=count)] for table in (rows, fills)]
-    return masked_rows(picked[0], picked[1], keep[:, players.of_column])
+    return masked_rows(picked[0], picked[1], keep.take(players.of_column, axis=1))
 
 
 @dataclass(frozen=True)
@@ -55,32 +54,27 @@ class Trainer:
     template: Any = None
     seed: int = 0
     n_jobs: int = 1
-    style: Mapping[str, float] = field(default_factory=lambda: GREEDY)
+    style: Mapping[str, float] = field(default_factory=dict)  # in place of LIGHTGBM's
+    trees: int = MOST_TREES  # fewer take longer steps
 
     def fit(
-        self,
-        rows: Table,
-        scores: Floats,
-        held_out: Bools,
-        start: "Surrogate | None" = None,
-        spread: Floats | None = None,
+        self, rows: Table, scores: Floats, held_out: Bools, start: "Surrogate | None" = None
     ) -> "Surrogate":
-        """Fit one model an output. Rows that are `held_out` only tell LightGBM when to stop.
-
-        It stops when its gains are small beside `spread`, by default that of the scores.
-        """
-        # Standardised, since the boosters hold targets in float32 and have absolute thresholds.
-        centre, spread = scores.mean(axis=0), scores.std(axis=0) if spread is None else spread
-        scale = np.where(spread > 0, spread, 1.0)
-        if start is not None:
-            centre, scale = start.centre, start.scale
+        """Add trees to `start`. Rows that are `held_out` only tell LightGBM when to stop."""
+        start = start or Surrogate(np.arange(rows.matrix.shape[1]))
+        left = scores.T.copy()
+        for output, stage in enumerate(start.stages):
+            left[output] -= stage.predict(rows.matrix)
+        if not start.models:
+            # Standardised, since boosters hold targets in float32 and have absolute thresholds.
+            scale = np.where(scores.std(axis=0) > 0, scores.std(axis=0), 1.0)
+            start = replace(start, models=[None] * len(left), centre=left.mean(axis=1), scale=scale)
+        schema = replace(rows.schema, columns=tuple(rows.schema.columns[j] for j in start.columns))
+        seen = Table(schema, rows.matrix.take(start.columns, axis=1))
         fit = self._lightgbm if self.template is None else self._from_template
-        earlier = start.models if start else [None] * scores.shape[1]
-        models = tuple(
-            fit(rows, target, held_out, model)
-            for target, model in zip(((scores - centre) / scale).T, earlier, strict=True)
-        )
-        return Surrogate(models, centre, scale)
+        parts = zip(left, start.centre, start.scale, start.models, strict=True)
+        models = [fit(seen, (y - centre) / scale, held_out, old) for y, centre, scale, old in parts]
+        return replace(start, models=models)
 
     def _lightgbm(self, rows: Table, target: Floats, held_out: Bools, earlier: Any) -> Any:
         import lightgbm
@@ -88,6 +82,7 @@ class Trainer:
         # On small tables LightGBM's threads only wait on each other, for long if cores are busy.
         threads = self.n_jobs if rows.matrix.size > THREADED_CELLS else 1
         params = {**LIGHTGBM, **self.style, "seed": self.seed % 2**31, "num_threads": threads}
+        params["learning_rate"] = RATE * (MOST_TREES / self.trees) ** 0.5
         enough = min(1, FEWEST_TREE_COLUMNS / rows.matrix.shape[1])
         params["feature_fraction"] = max(self.style.get("feature_fraction", 1), enough)
         categories = np.flatnonzero(rows.schema.is_category).tolist()
@@ -95,12 +90,12 @@ class Trainer:
             rows.matrix[~held_out], target[~held_out], categorical_feature=categories, params=params
         )
         if not held_out.any():
-            return lightgbm.train(params, train, MOST_TREES // 3, init_model=earlier)
+            return lightgbm.train(params, train, self.trees // 3, init_model=earlier)
         some = np.flatnonzero(held_out)[:STOPPING_ROWS]
         check = train.create_valid(rows.matrix[some], target[some], params=params)
         stop = lightgbm.early_stopping(PATIENCE, verbose=False, min_delta=1e-4)
         return lightgbm.train(
-            params, train, MOST_TREES, [check], init_model=earlier, callbacks=[stop]
+            params, train, self.trees, [check], init_model=earlier, callbacks=[stop]
         )
 
     def _from_template(self, rows: Table, target: Floats, held_out: Bools, earlier: Any) -> Any:
@@ -109,71 +104,77 @@ class Trainer:
         model = clone(self.template)
         if "random_state" in model.get_params() or "catboost" in library_of(model):
             model.set_params(random_state=self.seed % 2**31)
-        carry_on = {} if earlier is None else {_continuation_argument(model): earlier}
+        argument = "xgb_model" if "xgboost" in library_of(model) else "init_model"
+        if earlier is not None and not library_of(model) & {"xgboost", "lightgbm", "catboost"}:
+            raise InputError(f"A {type(model).__name__} cannot train on. Update with refit=True.")
+        carry_on = {} if earlier is None else {argument: earlier}
         return model.fit(rows.matrix[~held_out], target[~held_out], **carry_on)
 
 
 @dataclass(frozen=True, eq=False)
 class Surrogate:
-    """Output k is `centre[k] + scale[k] * models[k]`."""
+    """Output k is `stages[k] + centre[k] + scale[k] * models[k]`."""
 
-    models: tuple[Any, ...]
-    centre: Floats
-    scale: Floats
+    columns: Ints  # those that the trees see
+    stages: Sequence[Stage] = ()
+    models: Sequence[Any] = ()
+    centre: Floats = field(default_factory=lambda: np.zeros(0))
+    scale: Floats = field(default_factory=lambda: np.zeros(0))
 
     def game(
-        self,
-        players: Players,
-        background: Floats | None,
-        n_jobs: int,
-        weights: Floats | None = None,
+        self, players: Players, background: Floats | None, n_jobs: int, weights: Floats | None
     ) -> "SurrogateGame":
         """Against `background`, or path-dependent without one."""
-        readings, games = [], []
+        readings, games, stages = [], [], []
+        seen = None if background is None else background.take(self.columns, axis=1)
         for fitted, centre, scale in zip(self.models, self.centre, self.scale, strict=True):
             form = read_final(fitted, "prediction", None)
             if (reading := form.trees) is None or form.terms or form.link:
                 raise InputError("The surrogate is no plain sum of trees. Give a tree regressor.")
             trees = reading.ensemble
             trees = replace(trees, value=trees.value * scale, base=trees.base * scale + centre)
-            encoded = None if background is None else reading.encode(background)
+            encoded = None if seen is None else reading.encode(seen)
             readings.append(replace(reading, ensemble=trees))
-            owners = players.of_column[reading.player]
+            owners = players.of_column[self.columns[reading.player]]
             games.append(TreeGame(trees, owners, len(players), encoded, n_jobs, weights))
-        return SurrogateGame(tuple(readings), tuple(games), len(players))
+        if background is not None:
+            stages = [StageGame.of(each, players, background, weights) for each in self.stages]
+        return SurrogateGame(self.columns, readings, games, stages, len(players))
 
 
 @dataclass(frozen=True, eq=False)
 class SurrogateGame:
-    """A surrogate's predictions and exact Shapley values, on a table's matrix."""
+    """A surrogate's predictions and Shapley values, on a table's matrix."""
 
-    readings: tuple[Trees, ...]
-    games: tuple[TreeGame, ...]
+    columns: Ints
+    readings: Sequence[Trees]
+    games: Sequence[TreeGame]
+    stages: Sequence[StageGame]
     n_players: int
 
     @property
     def base_values(self) -> Floats:
         """(outputs,)."""
-        return np.concatenate([game.base_values for game in self.games])
+        bases = np.concatenate([game.base_values for game in self.games])
+        return bases + ([stage.base_value for stage in self.stages] or 0)
 
     def predict(self, matrix: Floats) -> Floats:
         """(rows, outputs)."""
-        return np.hstack([each.ensemble.predict(each.encode(matrix)) for each in self.readings])
+        return np.column_stack([self.output(matrix, k) for k in range(len(self.games))])
 
-    def values(self, matrix: Floats, columns: Ints) -> Floats:
-        """(rows, players, targets), for the outputs that `columns` picks for each row."""
-        values = np.empty((len(matrix), self.n_players, columns.shape[1]))
-        for output in np.unique(columns):
-            rows, places = np.nonzero(columns == output)
-            encoded = self.readings[output].encode(matrix[rows])
-            only = np.zeros((len(rows), 1), np.intp)
-            values[rows, :, places] = self.games[output].values(encoded, only)[..., 0]
+    def output(self, matrix: Floats, k: int) -> Floats:
+        trees = self.readings[k].ensemble.predict(self._encoded(matrix, k))[:, 0]
+        return trees + (self.stages[k].stage.predict(matrix) if self.stages else 0)
+
+    def values(self, matrix: Floats, targets: Ints) -> Floats:
+        """(rows, players, targets), for the outputs that `targets` picks for each row."""
+        values = np.empty((len(matrix), self.n_players, targets.shape[1]))
+        for k in np.unique(targets):
+            rows, places = np.nonzero(targets == k)
+            own, only = matrix[rows], np.zeros((len(rows), 1), np.intp)
+            trees = self.games[k].values(self._encoded(own, k), only)[..., 0]
+            values[rows, :, places] = trees + (self.stages[k].values(own) if self.stages else 0)
         return values
 
-
-def _continuation_argument(model: Any) -> str:
-    if "xgboost" in library_of(model):
-        return "xgb_model"
-    if library_of(model) & {"lightgbm", "catboost"}:
-        return "init_model"
-    raise InputError(f"A {type(model).__name__} cannot go on training. Update with refit=True.")
+    def _encoded(self, matrix: Floats, k: int) -> Floats:
+        return self.readings[k].encode(matrix.take(self.columns, axis=1))

@@ -78,24 +78,6 @@ class Terms:
         return tuple(sums)
 
 
-def by_promise(rows: Table, scores: Floats) -> Ints:
-    """The columns, from the one whose deciles tell most about the scores' mean or their spread.
-
-    The spread shows columns that only act together with others.
-    """
-    centred = scores - scores.mean(axis=0)
-    signs = np.hstack([centred, np.abs(centred) - np.abs(centred).mean(axis=0)]).T
-    promise = []
-    for cells, category in zip(rows.matrix.T, rows.schema.is_category, strict=True):
-        distinct = np.unique(cells[:: len(cells) // 1_000 + 1])
-        edges = distinct if category else distinct[:: len(distinct) // 10 + 1]
-        bins = np.searchsorted(edges, cells)
-        counts = np.bincount(bins).clip(1)
-        found = sum((np.bincount(bins, sign) ** 2 / counts).sum() for sign in signs)
-        promise.append(found - len(edges) * signs.var(axis=1).sum())  # less what chance gives
-    return np.argsort(-np.array(promise), kind="stable")
-
-
 def _levels(codes: Floats) -> tuple[Floats, list[Floats], list[Floats]]:
     counts = np.bincount(codes.astype(int))
     knots = np.arange(len(counts) + 1.0)  # the last stands for all levels that come later
