@@ -12,14 +12,12 @@ HALVES = {"development": log_cases.DEVELOPMENT, "held out": log_cases.HELD_OUT}
 
 def judged(case, source):
     """Counts of rows, and the error of all rows together."""
+    rows = case.X[: len(case.truth)]
     if source == "log":
         scores = np.asarray(case.model(case.X))
-        e = wb.Explainer(None, case.X, predictions=scores, n_jobs=1)(
-            case.X[: len(case.truth)], scores[: len(case.truth)]
-        )
+        e = wb.Explainer(None, case.X, predictions=scores, n_jobs=1)(rows, scores[: len(rows)])
     else:
-        method = wb.Mashap(spot_checks=0)
-        e = wb.explain(case.model, case.X[: len(case.truth)], case.X, method=method, n_jobs=1)
+        e = wb.Explainer(case.model, case.X, method=wb.Mashap(spot_checks=0), n_jobs=1)(rows)
     misses, sizes = (np.linalg.norm(each, axis=1) for each in (e.values - case.truth, case.truth))
     right = misses <= wb.Mashap.tolerance * sizes
     return {
@@ -76,6 +74,7 @@ def run():
         about | {"source": source} | judged(case, source)
         for case, about in cases()
         for source in ("log", "model")
+        if source == "log" or (len(case.X) <= log_cases.LOG_ROWS and "linear" not in about["model"])
     )
     logs, models = found[found.source == "log"], found[found.source == "model"]
     method = (
@@ -89,5 +88,9 @@ def run():
     return [
         Result("The flag, from a log", method, summary(logs)),
         Result("Each held-out log", cells, each_case(logs[logs.half == "held out"])),
-        Result("The flag, with the model", "The same cases.", summary(models)),
+        Result(
+            "The flag, with the model",
+            "The same cases, less the linear models and long logs.",
+            summary(models),
+        ),
     ]

@@ -25,15 +25,11 @@ STAGE_ROWS, FIDELITY_ROWS = 10_000, 5_000
 # A log cannot tell correlated columns apart. Surrogates that choose among them in different ways
 # disagree where that matters; those of one style would agree on the same mistake.
 CAUTIONS = (0.2, 100.0, 0.2, 5.0, 100.0)
-AT_RANDOM = {"feature_fraction_bynode": 0.7, "extra_trees": True}
-STYLES = (AT_RANDOM, {}, {}, {"feature_fraction": 0.4, "feature_fraction_bynode": 1}, AT_RANDOM)
-# As a model sees categories after one-hot encoding.
-BY_LEVEL = {
-    "max_cat_to_onehot": 64,
-    "max_depth": 10,
-    "num_leaves": 32,
-    "feature_fraction_bynode": 0.7,
-}
+ONE_HOT = {"max_cat_to_onehot": 64}
+AT_RANDOM = ONE_HOT | {"feature_fraction_bynode": 0.7, "extra_trees": True}
+BY_TREE = {"feature_fraction": 0.4, "feature_fraction_bynode": 1}
+STYLES = (AT_RANDOM, ONE_HOT, {}, BY_TREE, AT_RANDOM)
+BY_LEVEL = ONE_HOT | {"max_depth": 10, "num_leaves": 32, "feature_fraction_bynode": 0.7}
 COARSE = {"max_bin": 15, "bin_construct_sample_cnt": 2_000, "feature_fraction_bynode": 1}
 LONG_ROWS, ALL_TREES, FEWEST_TREES = 20_000, 500, 50  # on so many rows, the outputs share the trees
 MOST_TERMS = 1_200
