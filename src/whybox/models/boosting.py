@@ -18,9 +18,7 @@ LOG_LINKS = re.compile("poisson|gamma|tweedie|cox|aft", re.IGNORECASE)
 class Objective:
     """What a booster's scores mean."""
 
-    links: Mapping[
-        str, Link | None
-    ]  # to each scale on offer, its own first; None for the raw score
+    links: Mapping[str, Link | None]  # to each scale, its own first; None for the raw score
     classes: tuple[Any, ...] | None = None
 
     def calls(self, raw: Call, response: Call | None) -> Calls:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from whybox.core.arrays import Floats, Ints
-from whybox.core.columns import Categories, Column, Numbers
-from whybox.core.containers import has_names, library_of, to_pandas
+from whybox.core.columns import Categories, Column, Numbers, Ordered
+from whybox.core.containers import has_names, is_sparse, to_pandas
 from whybox.core.table import Schema
 
 Coder = Callable[[Any], Floats | Ints]  # of a column's values
@@ -70,9 +70,7 @@ class Recoder:
             return None
         needed = encoder.needs(columns)
         taken = [schema.columns[j] for j in needed]
-        if not all(
-            isinstance(c, Categories) or (isinstance(c, Numbers) and not c.wide) for c in taken
-        ):
+        if any(isinstance(c, Ordered) or (isinstance(c, Numbers) and c.wide) for c in taken):
             return None
         example = as_table(schema.decode(np.zeros((1, len(schema.columns)))))
         precision, coders = encoder.precision(example), encoder.coders(example)
@@ -89,10 +87,8 @@ class Recoder:
         return cls(encoder, columns, needed, precision, *codes, flat, wholes)
 
     def __call__(self, matrix: Floats) -> Floats:
-        given = matrix.take(self.needed, axis=1)
-        if self.precision is np.float64:
-            found = given
-        else:
+        found = given = matrix.take(self.needed, axis=1)
+        if self.precision is not np.float64:
             with np.errstate(over="ignore"):
                 found = given.astype(self.precision).astype(np.float64)
         if len(self.coded):
@@ -105,7 +101,7 @@ class Recoder:
 
 def as_table(inputs: Any) -> Any:
     """A pandas frame, a sparse matrix or an array."""
-    if isinstance(inputs, pd.DataFrame) or "scipy" in library_of(inputs):
+    if isinstance(inputs, pd.DataFrame) or is_sparse(inputs):
         return inputs
     return to_pandas(inputs) if has_names(inputs) else np.asarray(inputs)
 
@@ -123,7 +119,7 @@ def numbers(
     `coders` turn some columns into numbers. `absent` stands for what a sparse matrix leaves out.
     """
     with np.errstate(over="ignore"):  # the libraries also let float32 overflow to infinity
-        if "scipy" in library_of(table):
+        if is_sparse(table):
             entries = table.tocsr()[:, columns].tocoo()
             if not coders:
                 matrix = np.full(entries.shape, absent)

@@ -12,19 +12,15 @@ from whybox.core.errors import InputError
 from whybox.models.expected import NUMBER, ByColumn, Expected, Glimpse
 from whybox.models.files import optional
 from whybox.models.libraries.xgboost.objectives import booster_of, version
-from whybox.models.libraries.xgboost.trees import (
-    TREE_KEYS,
-    Columns,
-    learner_of,
-    levels_of,
-    model_of,
-)
+from whybox.models.libraries.xgboost.trees import TREE_KEYS, learner_of, levels_of, model_of
 from whybox.models.libraries.xgboost.ubjson import Document
 from whybox.models.parsed import check_indices, check_links, places_within, starts
 
 SENTINELS = (-99, -999, -9999, -99999, -999999, 999, 9999, 99999, 999999)
+UNRECORDED = Expected("unrecorded levels")
 FAR = 3  # times the largest of a column's thresholds
 FROM_FILE = "whybox_from_file"  # an attribute of the boosters whose `missing` is lost
+START = rb'\{(\s*"version":[^"]*)?(\s*"|L\0{7}\x07)learner'
 OTHER_FORMATS = {
     rb"(?s)binf|CONFIG-offset|[^{].{130,200}gb(tree|linear)": "in XGBoost's old binary format",
     rb'\[\s*"?\s*\{\s*\\?"nodeid|booster\[0\]:': "from XGBoost's dump_model, not a model",
@@ -32,7 +28,7 @@ OTHER_FORMATS = {
 
 
 def load(path: Path, start: bytes) -> Any:
-    if not re.match(rb'\{(\s*"|L\0{7}\x07)learner', start):
+    if not re.match(START, start):
         for pattern, named in OTHER_FORMATS.items():
             if re.match(pattern, start):
                 raise InputError(
@@ -67,10 +63,8 @@ def _check(content: bytearray) -> None:
     feature, parents = trees["split_indices"][0], trees["parents"][0]
     check_links(counts, left, trees["right_children"][0], feature, int(sizes["num_feature"]))
     outputs = max(int(sizes["num_class"]), int(sizes.get("num_target", 1)))
-    bounds = [(np.asarray(model["tree_info"]), outputs)]
-    bounds.append(
-        (np.where(places_within(counts), parents & (2**31 - 1), 0), counts.repeat(counts))
-    )
+    parents = np.where(places_within(counts), parents & (2**31 - 1), 0)  # a root has none
+    bounds = [(np.asarray(model["tree_info"]), outputs), (parents, counts.repeat(counts))]
     if "categories_nodes" in trees:
         owners, per_tree = trees["categories_nodes"]
         listed = owners + starts(counts).repeat(per_tree)
@@ -108,14 +102,12 @@ def expected(model: Any, columns: Sequence[str], glimpse: Glimpse) -> ByColumn:
         levels = tuple(recorded.get(j, ()))
         # XGBoost 3.1 and 3.2 cut text levels at the wrong bytes once one goes beyond ASCII.
         is_garbled = version() < (3, 3) and not "".join(map(str, levels)).isascii()
-        is_known = levels and not is_garbled
-        found[columns[j]] = (
-            Expected("category", levels) if is_known else Expected("unrecorded levels")
-        )
+        is_lost = is_garbled or not levels
+        found[columns[j]] = UNRECORDED if is_lost else Expected("category", levels)
     return found
 
 
-def _sentinels(trees: Columns, n_features: int) -> dict[int, tuple[float, ...]]:
+def _sentinels(trees: Any, n_features: int) -> dict[int, tuple[float, ...]]:
     """For each column, the codes far from its splits that would go another way than a gap."""
     splits = trees["left_children"][0] >= 0
     feature, goes_left = trees["split_indices"][0][splits], trees["default_left"][0][splits] > 0
