@@ -27,3 +27,22 @@ def test_the_matrix_is_encoded_as_the_rows_are(library, form):
         X.loc[0, "town"] = "Rome"
     table = Table.of(X)
     np.testing.assert_array_equal(trees.encode_table(table), trees.encode(X))
+
+
+@pytest.mark.parametrize(
+    ("library", "dtype"),
+    [("lightgbm", "category"), ("catboost", "category"), ("catboost", "object")],
+)
+def test_requests_that_each_bring_their_own_levels(library, dtype):
+    X, y = categorical()
+    if library == "catboost":
+        options = {"cat_features": ["town", "shop"], "verbose": 0, "allow_writing_files": False}
+        model = pytest.importorskip(library).CatBoostRegressor(9, depth=3, **options).fit(X, y)
+    else:  # fitted on an array, it takes any frame's own codes
+        model = fitted(library, X.assign(town=X["town"].cat.codes).to_numpy(float), y)
+    trees = hook(model, "read")(model, "prediction", X).trees
+    X = X.astype({"town": str, "shop": int})
+    schema = Table.of(X[:1].astype({"town": dtype})).schema
+    for start in range(0, 40, 2):
+        table = schema.encode(X[start : start + 2])
+        np.testing.assert_array_equal(trees.encode_table(table), trees.encode(table.native()))

@@ -1,19 +1,20 @@
 """A model's inputs as the numbers that its trees compare."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import pandas as pd
 
 from whybox.core.arrays import Floats, Ints
-from whybox.core.columns import Categories, Column, Numbers, Ordered
+from whybox.core.columns import Categories
 from whybox.core.containers import has_names, is_sparse, to_pandas
-from whybox.core.table import Schema
+from whybox.core.table import Schema, Table
 
 Coder = Callable[[Any], Floats | Ints]  # of a column's values
 LevelCodes = dict[Hashable, int]
+MOST_KNOWN = 2**20  # levels to remember: a service may meet new ones for ever
 
 
 class Encoder(Protocol):
@@ -49,54 +50,52 @@ class CellEncoder:
         return matrix
 
 
-@dataclass(frozen=True, eq=False)
 class Recoder:
-    """Encodes the matrix of a `Table` as its rows would be, without making them."""
+    """Encodes the matrix of a `Table` as its rows would be, without making them.
 
-    encoder: CellEncoder
-    columns: Ints
-    needed: Ints
-    precision: type
-    # Which needed columns hold codes, and the numbers of their levels, each run ending in NaN.
-    coded: Ints
-    first_level: Ints
-    counts: Ints
-    levels: Floats
-    wholes: list[tuple[int, Column, Coder]]  # integers that the model takes as levels
+    It serves all schemas with the same types. Each request may bring one with other levels.
+    """
 
-    @classmethod
-    def of(cls, encoder: Encoder, columns: Ints, schema: Schema) -> "Recoder | None":
-        if not isinstance(encoder, CellEncoder) or schema.container.library == "scipy":
-            return None
-        needed = encoder.needs(columns)
-        taken = [schema.columns[j] for j in needed]
-        if any(isinstance(c, Ordered) or (isinstance(c, Numbers) and c.wide) for c in taken):
-            return None
+    def __init__(self, encoder: CellEncoder, columns: Ints, schema: Schema) -> None:
+        self.encoder, self.columns, self.needed = encoder, columns, encoder.needs(columns)
         example = as_table(schema.decode(np.zeros((1, len(schema.columns)))))
-        precision, coders = encoder.precision(example), encoder.coders(example)
-        runs, wholes = {}, []
-        for place, (j, column) in enumerate(zip(needed.tolist(), taken, strict=True)):
-            if isinstance(column, Categories):
-                levels = pd.Series(column.decode(np.arange(len(column.levels), dtype=float)))
-                runs[place] = np.append(_column(levels, precision, coders.get(j)), np.nan)
-            elif j in coders:
-                wholes.append((place, column, coders[j]))
-        sizes = np.array([len(run) for run in runs.values()], np.intp)
-        codes = np.array(list(runs), np.intp), sizes.cumsum() - sizes, sizes - 1
-        flat = np.concatenate([[], *runs.values()])
-        return cls(encoder, columns, needed, precision, *codes, flat, wholes)
+        self.precision, self.coders = encoder.precision(example), encoder.coders(example)
+        is_coded = np.array([isinstance(schema.columns[j], Categories) for j in self.needed])
+        self.coded = np.flatnonzero(is_coded)
+        # Integers that the model takes as levels.
+        self.wholes = np.flatnonzero(~is_coded & np.isin(self.needed, list(self.coders))).tolist()
+        self.known: dict[tuple[int, Hashable], float] = {}
+        self.last: tuple[Any, ...] = (None,)
 
-    def __call__(self, matrix: Floats) -> Floats:
-        found = given = matrix.take(self.needed, axis=1)
+    def __call__(self, table: Table) -> Floats:
+        own, found = table.schema.columns, table.matrix.take(self.needed, axis=1)
         if self.precision is not np.float64:
             with np.errstate(over="ignore"):
-                found = given.astype(self.precision).astype(np.float64)
+                found = found.astype(self.precision).astype(np.float64)
         if len(self.coded):
-            codes = np.fmin(given.take(self.coded, axis=1), self.counts).astype(np.intp)
-            found[:, self.coded] = self.levels.take(codes + self.first_level)
-        for place, column, coder in self.wholes:
-            found[:, place] = coder(column.decode(given[:, place]))
+            places = self.needed[self.coded]
+            if (last := self.last)[0] != own:
+                runs = [self._levels(j, own[j]) for j in places.tolist()]
+                sizes = np.array([*map(len, runs)])
+                last = self.last = own, sizes.cumsum() - sizes, sizes - 1, np.concatenate(runs)
+            _, firsts, counts, levels = last
+            codes = np.fmin(table.matrix.take(places, axis=1), counts).astype(np.intp)
+            found[:, self.coded] = levels.take(codes + firsts)
+        for place in self.wholes:
+            j = self.needed[place]
+            found[:, place] = self.coders[j](own[j].decode(table.matrix[:, j]))
         return self.encoder.finish(found, self.columns)
+
+    def _levels(self, j: int, column: Any) -> list[float]:
+        """The number of each level, then of a gap."""
+        found = [self.known.get((j, level)) for level in column.levels]
+        if None in found:
+            levels = pd.Series(column.decode(np.arange(len(found), dtype=float)))
+            found = _column(levels, self.precision, self.coders.get(j)).tolist()
+            # The code of a pandas category may depend on its place among the levels.
+            if not isinstance(column.dtype, pd.CategoricalDtype) and len(self.known) < MOST_KNOWN:
+                self.known.update(zip(zip(repeat(j), column.levels), found, strict=True))
+        return [*found, np.nan]  # type: ignore[list-item]
 
 
 def as_table(inputs: Any) -> Any:

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from whybox.core.arrays import Floats, Ints
+from whybox.core.columns import Ordered
 from whybox.core.table import Table
-from whybox.models.encoding import Encoder, Recoder
+from whybox.models.encoding import CellEncoder, Encoder, Recoder
 from whybox.models.sources import Sources, sole, stacked
 from whybox.models.wrappers import transformed
 from whybox.trees.ensemble import Ensemble
@@ -23,20 +24,25 @@ class Block:
     encoder: Encoder
     used: Ints  # those of the encoder's columns that some split uses, ascending
     steps: tuple[Any, ...] = ()  # the pipeline of a wrapper's member
-    _recoders: dict[Any, Recoder | None] = field(default_factory=dict, init=False)
+    _last: list[Any] = field(default_factory=lambda: [(None, None, None)], init=False)
 
     def encode(self, inputs: Any) -> Floats:
         return self.encoder.encode(transformed(self.steps, inputs), self.used)
 
     def encode_table(self, table: Table) -> Floats | None:
-        if self.steps:
+        own, library = table.schema.columns, table.schema.container.library
+        if self.steps or library == "scipy" or not isinstance(self.encoder, CellEncoder):
             return None
-        key = table.schema.columns, table.schema.container.library
-        recoder = self._recoders.get(key)
-        if recoder is None:
-            self._recoders.clear()  # schemas only grow, so the last one is the next
-            recoder = self._recoders[key] = Recoder.of(self.encoder, self.used, table.schema)
-        return None if recoder is None else recoder(table.matrix)
+        seen, types, recoder = self._last[0]
+        if seen != (own, library):
+            before, types = types, [library, *((type(each), each.dtype) for each in own)]
+            # Dates, decimals and huge integers are held as keys, not as themselves.
+            if any(isinstance(each, Ordered) or getattr(each, "wide", None) for each in own):
+                return None
+            if types != before:
+                recoder = Recoder(self.encoder, self.used, table.schema)
+            self._last[0] = (own, library), types, recoder
+        return recoder(table)
 
 
 @dataclass(frozen=True, eq=False)

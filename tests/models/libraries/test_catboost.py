@@ -120,7 +120,7 @@ def with_statistics(policy="SymmetricTree", classes=0, **options):
     X["age"] = X["age"].mask(X.index % 9 == 0)
     y = y + X["big"] * np.sin(X["shop"]) + 2 * X["age"].isna() * (X["town"] == "Riga")
     kind = catboost.CatBoostClassifier if classes else catboost.CatBoostRegressor
-    options = SMALL | QUIET | {"iterations": 30, "boosting_type": "Plain"} | options
+    options = SMALL | QUIET | {"iterations": 30, "max_ctr_complexity": 4} | options
     model = kind(cat_features=["town", "shop", "big"], grow_policy=policy, **options)
     model.fit(X, labels(y, classes) if classes else y)
     X.loc[[0, 7], "town"], X.loc[[1, 8], "shop"] = "Zürich", -4
@@ -148,6 +148,7 @@ KINDS = ["Borders:TargetBorderCount=3", "Buckets:Prior=0.3", "BinarizedTargetMea
 def test_statistics_of_categories_give_the_models_scores(options):
     model, X = with_statistics(**options)
     form = read(model, "margin", X)
+    assert (form.trees.player < 0).any() != ("policy" in options)  # only symmetric trees combine
     scores = raw(model)(X).reshape(len(X), -1)
     np.testing.assert_allclose(form.margins(X), scores, atol=1e-12)
     np.testing.assert_array_equal(form.trees.encode_table(Table.of(X)), form.trees.encode(X))

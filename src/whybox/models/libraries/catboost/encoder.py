@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from whybox.core.arrays import Floats, Ints
-from whybox.models.encoding import CellEncoder, Coder
+from whybox.models.encoding import MOST_KNOWN, CellEncoder, Coder
 from whybox.models.libraries.catboost.statistics import Lookup
 
 
@@ -60,15 +60,20 @@ class CatBoostEncoder(CellEncoder):
     def _hashed(self, values: Any) -> Floats:
         codes, levels = pd.factorize(values)
         names = [_as_text(level) for level in levels.tolist()]
-        if new := [name for name in names if name not in self.hashes]:
-            self.hashes.update(_hashes(new))
-        return np.array([*map(self.hashes.get, names), np.nan])[codes]
+        new = [name for name in names if name not in self.hashes]
+        found = _hashes(new) if new else {}
+        self.hashes.update(found if len(self.hashes) < MOST_KNOWN else {})
+        return np.array([*(self.hashes.get(name, found.get(name)) for name in names), np.nan])[
+            codes
+        ]
 
 
 def _as_text(level: Any) -> str:
     if isinstance(level, bytes):
         return level.decode()
-    return str(int(level) if isinstance(level, int | float) and level % 1 == 0 else level)
+    if not isinstance(level, str) and level % 1:
+        raise ValueError("A level is text or a whole number")
+    return level if isinstance(level, str) else str(int(level))
 
 
 def _hashes(names: list[str]) -> dict[str, int]:
