@@ -16,7 +16,7 @@ from benchmarks.harness import Result
 BACKGROUND_ROWS = 100
 RACE_ROWS = 4
 TREE_ROWS, OTHER_ROWS = 40, 8  # against the whole background, where a long run is dear
-BUDGETS = [int(budget) for budget in 375 * 2.0 ** np.arange(10)]
+BUDGETS = [int(budget) for budget in 375 * 2.0 ** np.arange(0, 12, 0.5)]
 SMALL_BUDGET = 10_000
 
 
@@ -52,13 +52,9 @@ def own_curve(model, X, background, truth, least_error):
 
 
 def at_error(curve, error):
-    """Log-log interpolation. An error above the curve's costs as much as its first run."""
-    found, rows, seconds = np.log(np.maximum(curve[::-1], 1e-16)).T
-    found = np.maximum.accumulate(found)  # a lucky run earns nothing
-    # Beyond the curve, take the cost to rise with the inverse square of the error.
-    beyond = 2 * max(found[0] - np.log(error), 0)
-    costs = (np.exp(np.interp(np.log(error), found, each) + beyond) for each in (rows, seconds))
-    return Run(error, *costs)
+    """The first run from which on all are as accurate: a lucky run earns nothing."""
+    worst = np.maximum.accumulate([run.error for run in curve[::-1]])[::-1]
+    return next(run for run, reached in zip(curve, worst, strict=True) if reached <= error)
 
 
 def race(model):
@@ -103,8 +99,9 @@ def equal_error(models):
     text = (
         f"Every estimator has the same {BACKGROUND_ROWS}-row background. Each peer "
         f"({', '.join(PEERS)}; shap's Kernel with `l1_reg=False`) runs at two counts of "
-        "coalitions. whybox's cost at the same error, set-up included, is interpolated between "
-        "runs at doubling budgets. Each line shows the peer that comes closest. Costs are for one "
+        "coalitions. whybox runs at budgets that rise by √2, and its cost, set-up included, is "
+        "that of the first run that is at least as accurate. Each line shows the peer that comes "
+        "closest. Costs are for one "
         "explained row, and leave out compiling and the coalition designs, which a process builds "
         f"once. To keep the run short the models are small and only {RACE_ROWS} rows are "
         f"explained ({4 * RACE_ROWS} with 8 features), so single lines are noisy. "
@@ -177,6 +174,14 @@ def defaults(models):
         Result("KernelShap's defaults, against the whole background", text, list(rows)),
         Result("KernelShap's flag", about_flags, flags),
     ]
+
+
+def headline(results):
+    fewer = gmean([row["× fewer rows"] for row in results[0].rows])
+    faster = gmean([row["× less time"] for row in results[0].rows])
+    peers = "The best of shap, shapiq and lightshap, at equal error"
+    found = f"{fewer:.1f}× fewer model rows, {faster:.1f}× less time"
+    return [("Shapley values of a black box", peers, found)]
 
 
 def run(cases=CASES):

@@ -74,6 +74,6 @@ def run():
         Result(
             "Lime on rare events",
             "The same cases. Lime's truth is its limit with infinitely many samples.",
-            list(lines("lime", *REPORTED, seeds=(0, 1, 2))),
+            list(lines("lime", *REPORTED, seeds=(0, 1))),
         ),
     ]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.stats import truncnorm
+from scipy.special import ndtr, ndtri
 
 from benchmarks.harness import dataset
 
@@ -84,7 +84,8 @@ def _bins(column):
             draws.append(own[:1] if len(own) else column[:1])
             continue
         ends = np.array((own.min(), own.max()) if whole else bounds[b : b + 2]) - own.mean()
-        grid = truncnorm.ppf(GRID, *ends / own.std(), own.mean(), own.std())
+        low, high = ndtr(ends / own.std())
+        grid = own.mean() + own.std() * ndtri(low + (high - low) * GRID)
         draws.append(np.rint(grid) if whole else grid)
     return edges, np.bincount(of_row, minlength=len(draws)) / len(column), draws
 
@@ -100,9 +101,14 @@ def table(name, size, rng):
         return rng.standard_t(2.5, size=shape)
     if name == "correlated":
         return rng.normal(size=shape) + rng.normal(size=(size, 1))
-    frame = dataset(name)[0].select_dtypes("number").dropna()
-    frame = frame[rng.permutation(frame.nunique().nlargest(COLUMNS).index)]
+    frame = _varied_columns(name).iloc[:, rng.permutation(COLUMNS)]
     return frame.sample(min(size, len(frame)), random_state=rng).to_numpy(float, copy=True)
+
+
+@cache
+def _varied_columns(name):
+    frame = dataset(name)[0].select_dtypes("number").dropna()
+    return frame[frame.nunique().nlargest(COLUMNS).index]
 
 
 def scaled(column, g=lambda z: z):

@@ -36,6 +36,7 @@ CASES = [
 ]
 SAMPLES, SEEDS, LONG_RUN = 5000, 8, 200_000
 PACKAGE_ROWS, PACKAGE_RUNS = 8, 4
+RACE_ROWS, LPI_ROWS = 150, 10
 
 
 @cache
@@ -51,6 +52,10 @@ def case(slug, kind):
         return model.decision_function(rows) if kind == "SVM" else model.predict_proba(rows)[:, 1]
 
     return matrix, [X.columns.get_loc(name) for name in coded], model, function
+
+
+def tiled(X, rows):
+    return np.resize(X, (rows, X.shape[1]))
 
 
 def errors(found, truth):
@@ -79,18 +84,16 @@ def lime_results(slug, kind):
         return np.array(found)[..., 1]
 
     rows, theirs = X[:PACKAGE_ROWS], []
-    all_rows = best_time(lambda: theirs.append(package(rows)), most=1)
+    many = best_time(lambda: theirs.append(package(X[:RACE_ROWS])[:PACKAGE_ROWS]), most=1)
     one_row = best_time(lambda: package(X[:1]), 0.5)
-    a_row = (all_rows - one_row) / (PACKAGE_ROWS - 1)
     runs = [ours(X[:100], seed) for seed in range(SEEDS)]
-    thousand = np.resize(X, (1000, X.shape[1]))
     speed = {
         "lime, 1 row (ms)": one_row * 1e3,
         "Faster, 1 row": one_row / best_time(lambda: ours(X[:1]), 0.5),
-        "Model's share of lime": best_time(partial(function, np.tile(thousand, (5, 1))), 0.2)
-        / one_row,
-        "lime, 1,000 rows (s)": one_row + 999 * a_row,
-        "Faster, 1,000 rows": (one_row + 999 * a_row) / best_time(lambda: ours(thousand), 0.5),
+        "Model's share of lime": best_time(partial(function, tiled(X, SAMPLES)), 0.2) / one_row,
+        f"lime, {RACE_ROWS} rows (s)": many,
+        f"Faster, {RACE_ROWS} rows": many / best_time(lambda: ours(X[:RACE_ROWS]), 0.5),
+        "whybox, 10,000 rows (s)": best_time(lambda: ours(tiled(X, 10_000)), most=1),
     }
 
     limit = ours(X[:100], SEEDS, LONG_RUN).values
@@ -125,11 +128,11 @@ def lpi_result(slug, kind, size):
     background, output = X[:size], "auto" if kind == "SVM" else "probability"
 
     def ours():
-        return wb.explain(model, X[:20], background, method="lpi", output=output, n_jobs=1)
+        return wb.explain(model, X[:LPI_ROWS], background, method="lpi", output=output, n_jobs=1)
 
     found = ours()
     gap = np.abs(found.values[:2] - plain_lpi(function, X[:2], background)).max()
-    loop = best_time(lambda: plain_lpi(function, X[:2], background), 0.3) * 10
+    loop = best_time(lambda: plain_lpi(function, X[:LPI_ROWS], background), 0.3)
     return {
         "Data": slug,
         "Model": kind,
@@ -137,8 +140,14 @@ def lpi_result(slug, kind, size):
         "Largest difference": gap,
         "Loop (s)": loop,
         "Faster": loop / best_time(ours, 0.3),
-        "Fewer model rows": X[:20].size * len(background) / found.model_rows,
+        "Fewer model rows": X[:LPI_ROWS].size * len(background) / found.model_rows,
     }
+
+
+def headline(results):
+    ratios = [row[f"Faster, {RACE_ROWS} rows"] for row in results[0].rows]
+    found = f"{min(ratios):.0f}× to {max(ratios):.0f}× faster"
+    return [(f"LIME, {RACE_ROWS} rows", "The lime package", found)]
 
 
 def run():
@@ -149,8 +158,8 @@ def run():
         Result(
             "LIME: speed",
             f"`Lime(n_samples={SAMPLES})` and the lime package on one thread, with set-up, no "
-            "feature selection, and up to 1,000 rows as the training data and background. lime's "
-            f"time for 1,000 rows is extrapolated from {PACKAGE_ROWS}. Both must score {SAMPLES:,} "
+            "feature selection, and up to 1,000 rows as the training data and background. Every "
+            f"time is of a whole run. Both must score {SAMPLES:,} "
             "samples, so on one row nothing can be faster than 1 / the model's share.",
             list(speed),
         ),
@@ -164,8 +173,8 @@ def run():
         ),
         Result(
             "LPI",
-            "20 rows on one thread, against a NumPy loop with one model call for each row and "
-            "feature, whose time is extrapolated from 2 rows.",
+            f"{LPI_ROWS} rows on one thread, against a NumPy loop with one model call for each "
+            "row and feature.",
             lpi,
         ),
     ]

@@ -7,7 +7,7 @@ from benchmarks.calibration import summary, trial
 from benchmarks.calibration_cases import FAMILIES, case
 
 
-@pytest.mark.parametrize("method", ["kernel"])
+@pytest.mark.parametrize("method", ["kernel", "lime"])
 def test_reliable_rows_are_right_on_rare_rules_and_heavy_tails(method):
     tables = [("normal", 100), ("lognormal", 2000), ("student", 5000), ("correlated", 1000)]
     trials = [

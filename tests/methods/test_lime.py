@@ -126,7 +126,7 @@ def test_intervals_cover_a_long_run(columns, n_samples, discretize):
 
     def run(n_samples, seed):
         method = wb.Lime(n_samples, discretize=discretize)
-        return wb.explain(curved, X[:10], X, method=method, seed=seed)
+        return wb.explain(lambda X: curved(X) + X.sum(1) / 99, X[:10], X, method=method, seed=seed)
 
     truth = run(100_000, 99).values
     runs = [run(n_samples, seed) for seed in range(400 // columns + 2)]
@@ -243,7 +243,8 @@ def test_a_value_that_the_background_lacks_is_flagged():
     background = pd.DataFrame({"x": normal(50, 1)[:, 0], "city": ["a", "b"] * 25})
     rows = pd.DataFrame({"x": [1, 1, np.nan], "city": ["a", "z", "a"]})
     e = wb.explain(lambda X: X.x.fillna(0) + (X.city == "a"), rows, background, method="lime")
-    assert list(e.doubts) == ["", *(f"no sample shares its value of {n}" for n in ("city", "x"))]
+    expected = [f"No sample shares its value of {c}. Widen the background." for c in ("city", "x")]
+    assert list(e.doubts) == ["", *expected]
     assert e.values[1, 1] == e.values[2, 0] == 0
 
 
@@ -285,7 +286,7 @@ def test_five_hundred_columns():
     X = normal(200, 500)
     e = wb.explain(lambda X: X[:, 0] + X[:, 499], X[:5], X, method=wb.Lime(5000))
     assert set(e.importance().index[:2]) == {"x0", "x499"}
-    assert (e.std_errors > 0).all()
+    assert e.std_errors[:, [0, 499]].all() and not e.values[:, 1:499].any()
 
 
 @pytest.mark.parametrize("options", [{"n_samples": 3}, {"n_samples": 1e3}, {"top_k": 0}])
@@ -319,3 +320,30 @@ def test_whole_numbers_are_the_same_as_integers_or_floats(discretize):
     method = wb.Lime(2000, discretize=discretize)
     floats, integers = (wb.explain(curved, t, t, method=method) for t in (X, X.astype(int)))
     np.testing.assert_allclose(floats.values, integers.values, atol=1e-9)
+
+
+@pytest.mark.parametrize("discretize", [True, False])
+def test_a_column_that_the_model_never_reads_gets_exactly_zero(discretize):
+    X = normal(300, 8)
+    e = wb.explain(curved, X[:20], X, method=wb.Lime(2000, discretize=discretize))
+    assert not e.values[:, 5:].any() and not e.std_errors[:, 5:].any()
+    assert e.std_errors[:, :3].all()
+
+
+def test_a_rule_that_no_plain_sample_meets_is_found():
+    rng = np.random.default_rng(0)
+    X = (rng.random((5000, 6)) < [0.02, 0.02, 0.02, 0.5, 0.5, 0.5]).astype(int)
+    e = wb.explain(lambda X: X[:, 3] + 1000 * X[:, :3].prod(axis=1), [[0] * 6], X, method="lime")
+    odds = X.mean(axis=0)[:3] * np.exp(-1 / (1.125 * 6))
+    met = odds / (odds + 1 - X.mean(axis=0)[:3])
+    np.testing.assert_allclose(e.values[0], [*(-1000 * met.prod() / met), -1, 0, 0], rtol=0.1)
+
+
+def test_settling_ranks_gives_more_samples_to_the_rows_that_need_them():
+    X = normal(200, 5)
+    plain, settled = (wb.explain(curved, X, X, method=wb.Lime(1000, settle=k)) for k in (None, 2))
+    truth = wb.explain(curved, X, X, method=wb.Lime(200_000), seed=1).values
+    assert 0 < (settled.values == plain.values).all(axis=1).mean() < 1
+    assert settled.reliable.mean() > 0.5 and "reorder" in settled.doubts[~settled.reliable][0]
+    leaders = [np.argsort(-np.abs(v[settled.reliable]))[:, :2] for v in (settled.values, truth)]
+    np.testing.assert_array_equal(*leaders)

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,8 +71,8 @@ def shift(
     def both_ways(method: MethodName | Pairs) -> Shift:
         forth = explain(model, after, before, method=method, seed=seed, **options)
         # Another seed, or two tables of one size would meet in the same games twice.
-        again = options | {"seed": seed + 1}
-        return _combined(forth, explain(model, before, after, method=method, **again))
+        back = explain(model, before, after, method=method, seed=seed + 1, **options)
+        return _combined(forth, back)
 
     for method in EXACT:
         with suppress(UnsupportedModelError):
@@ -98,12 +97,12 @@ def _combined(forth: Explanation, back: Explanation) -> Shift:
         )
     order = pd.Index(back.feature_names).get_indexer(names)
     assert forth.std_errors is not None and back.std_errors is not None
-    back = replace(back, values=-back.values[:, order], std_errors=back.std_errors[:, order])
-    effects, parts = (forth.values.mean(axis=0) + back.values.mean(axis=0)) / 2, []
-    for e in (forth, back):
+    ways = (forth.values, forth.std_errors), (-back.values[:, order], back.std_errors[:, order])
+    effects, parts = np.mean([values.mean(axis=0) for values, _ in ways], axis=0), []
+    for values, std_errors in ways:
         # The rows' spread holds the method's noise in full. The mean of both ways has a quarter.
-        noise = np.mean(np.square(e.std_errors), axis=0)
-        parts.append((np.maximum(e.values.var(axis=0, ddof=1) - noise, 0) + noise / 4) / len(e))
+        noise = np.mean(std_errors**2, axis=0)
+        parts.append((np.maximum(values.var(axis=0, ddof=1) - noise, 0) + noise / 4) / len(values))
     sizes = len(forth), len(back)
     reach = _reach(parts, sizes)
     reach = np.where(effects != 0, np.maximum(reach, ROUNDING * size), reach)

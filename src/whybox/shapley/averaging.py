@@ -16,12 +16,6 @@ class Estimate(NamedTuple):
     values: Floats  # (players, targets)
     std_errors: Floats
 
-    @property
-    def relative_error(self) -> float:
-        """The expected ‖error‖ / ‖values‖."""
-        error, size = np.linalg.norm(self.std_errors), np.linalg.norm(self.values)
-        return float(error / max(size, error)) if error else 0.0
-
 
 class Sample(NamedTuple):
     """The games visited. The first two arrays are (visits,), the others as in `Solved`."""

@@ -112,7 +112,9 @@ class Background:
             levels, rows, counts = np.unique(
                 self.matrix[:, column], return_index=True, return_counts=True
             )
-            found.append(rows[[max(np.sum(~np.isnan(levels)) - 1, 0), 0, counts.argmin()]])
+            found.append(
+                rows[[max(int(np.sum(~np.isnan(levels))) - 1, 0), 0, int(counts.argmin())]]
+            )
         return np.transpose(found)
 
 

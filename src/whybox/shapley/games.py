@@ -58,10 +58,10 @@ class Games:
         return np.split(order, np.flatnonzero(np.diff(ends // most)) + 1)
 
     def _solve_call(self, visits: Visits, call: Ints, solved: Solved) -> None:
-        row, fill, key, seats, pairs, playing = (array[call] for array in visits)
+        row, fill, key, seats, pairs = (array[call] for array in visits[:5])
         rows, fills = self.rows[row], self.background.matrix[fill]
         seating = np.full((len(call), self.background.players), -1)
-        _seat(playing, seats, key, seating)
+        _seat(visits.playing[call], seats, key, seating)
         parts = list(_by_design(seats, pairs))
 
         masked = np.empty((2 * pairs.sum(), rows.shape[1]))

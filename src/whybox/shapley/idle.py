@@ -90,7 +90,7 @@ class Trial:
 
     def _changes(self, rows: Floats, others: Floats, scores: Floats) -> tuple[Bools, Floats]:
         swapped = self._score(self._swap(rows, others))
-        return (np.abs(swapped - scores) > self.slack).any(axis=1), swapped
+        return (np.abs(swapped - scores) - self.slack).max(axis=1) > 0, swapped
 
     def _swap(self, rows: Floats, others: Floats) -> Floats:
         return np.where(self.idle[self.of_column], others, rows)

@@ -1,4 +1,4 @@
-"""The stopping rule for ranks: whether sampling error could reorder a row's leading values."""
+"""When to stop sampling: a row's error, and whether that could reorder its leading values."""
 
 from numbers import Integral
 
@@ -9,12 +9,18 @@ from whybox.core.errors import InputError
 
 SURE = 2.6  # standard errors; more than 1.96, because a row is looked at after every round
 TIE = 0.005  # of ‖values‖: equal values never part, so closer ones than this count as tied
-UNSETTLED = "Sampling error could still reorder the leading features. Raise the budget."
+UNSETTLED = "Sampling error could still reorder the leading features. Allow more samples."
 
 
 def check_settle(settle: int | None) -> None:
     if settle is not None and not (isinstance(settle, Integral) and settle > 0):
         raise InputError(f"settle={settle!r} cannot be used. Give a count of ranks, as in 4.")
+
+
+def estimated_error(values: Floats, std_errors: Floats) -> Floats:
+    """The expected ‖error‖ / ‖values‖, at most 1, over the last two axes."""
+    error, size = (np.sqrt(np.square(each).sum(axis=(-2, -1))) for each in (std_errors, values))
+    return error / np.maximum(size, error + (error == 0))
 
 
 def rank_excess(values: Floats, std_errors: Floats, ranks: int) -> Floats:

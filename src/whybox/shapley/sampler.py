@@ -12,7 +12,7 @@ from whybox.shapley.averaging import Estimate, Known, Sample, pool, sample_mean,
 from whybox.shapley.designs import Ladder
 from whybox.shapley.games import Games, Solved, Visits
 from whybox.shapley.idle import Trial
-from whybox.shapley.ranks import rank_excess
+from whybox.shapley.ranks import estimated_error, rank_excess
 
 MARGIN = 1.1  # asking for a little more than seems needed saves most rows a further round
 GROWTH = (0.2, 3.0)  # the least and most that a round adds, as multiples of what is spent
@@ -155,7 +155,7 @@ class _Tally:
     def _next_allowance(self) -> int:
         effort, wanted = self.effort, self.effort.most - self.spent
         if effort.tolerance:
-            excess = self.estimate.relative_error / effort.tolerance
+            excess = float(estimated_error(*self.estimate)) / effort.tolerance
             if effort.settle:
                 excess = max(excess, float(rank_excess(*self.estimate, effort.settle)))
             growth = np.clip(MARGIN * excess**2 - 1, *GROWTH) if excess > 1 else 0

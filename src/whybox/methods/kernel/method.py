@@ -15,7 +15,7 @@ from whybox.shapley.background import Background
 from whybox.shapley.designs import MOST_PLAYERS, Ladder
 from whybox.shapley.games import Games
 from whybox.shapley.idle import Trial, slack_of
-from whybox.shapley.ranks import UNSETTLED, check_settle, rank_excess
+from whybox.shapley.ranks import UNSETTLED, check_settle, estimated_error, rank_excess
 from whybox.shapley.sampler import Effort, Sampler
 
 TOLERANCE = 0.04
@@ -99,7 +99,7 @@ class KernelShap:
             score, problem.background.matrix, problem.weights, of_column, seed
         )
         before, slack = score.rows, slack_of(background.scores)
-        varies = background.differing(background.matrix[0], np.arange(background.size)).any(axis=0)
+        varies = background.differing(background.matrix[0], np.arange(background.size)).max(axis=0)
         trial = Trial(score, of_column, slack, varies, pilot_rows // 2)
         trial.shuffle(background.matrix, background.scores)
         if trial.idle.any():
@@ -193,7 +193,7 @@ class FittedKernelShap:
         games = Games(batch.score, self.background, rows, outputs, batch.predictions)
         estimates = self.sampler.estimate(games, self.controls.of_rows(rows, outputs))
         values, std_errors = map(np.array, zip(*estimates, strict=True))
-        errors = np.array([estimate.relative_error for estimate in estimates])
+        errors = estimated_error(values, std_errors)
         doubts = np.full(len(rows), "", object)
         if settle := self.sampler.effort.settle:
             doubts[rank_excess(values, std_errors, settle) > 1] = UNSETTLED

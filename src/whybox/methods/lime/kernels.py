@@ -1,4 +1,4 @@
-"""The loops that draw LIME's shared samples and pass over them.
+"""The loops that describe the background's bins, and pass over LIME's shared samples.
 
 `keys` is (terms, samples), in float32 so that a comparison and a sum fill the same vector lanes.
 The regressor z of a term is its key if it is a slope, else 1 where its key is the row's.
@@ -44,7 +44,9 @@ def describe_bins(
 
 
 @kernel
-def backfit(keys: Floats, is_slope: Bools, starts: Ints, sizes: Floats, left: Floats) -> Floats:
+def backfit(
+    keys: Floats, weights: Floats, is_slope: Bools, starts: Ints, sizes: Floats, left: Floats
+) -> Floats:
     """Fit the additive model by least squares, a term at a time, and take it from `left`.
 
     Term j has the effects from `starts[j]` on: one for each bin, or one slope. `sizes` is each
@@ -55,24 +57,24 @@ def backfit(keys: Floats, is_slope: Bools, starts: Ints, sizes: Floats, left: Fl
         gain = 0.0
         for term in range(len(keys)):
             own = slice(starts[term], starts[term + 1])
-            steps = _fit_term(keys[term], is_slope[term], sizes[own], left)
+            steps = _fit_term(keys[term], weights, is_slope[term], sizes[own], left)
             effects[own] += steps
             gain += np.sum(steps[steps != 0] ** 2 * sizes[own][steps != 0])
-        if gain <= 0.01 * np.sum(left * left):
+        if gain <= 0.01 * np.sum(weights * left * left):
             break
     return effects
 
 
 @kernel
-def _fit_term(keys: Floats, is_slope: bool, sizes: Floats, left: Floats) -> Floats:
+def _fit_term(keys: Floats, weights: Floats, is_slope: bool, sizes: Floats, left: Floats) -> Floats:
     steps = np.zeros(len(sizes))
     if is_slope:
-        centred = keys - np.mean(keys)
-        steps[0] = np.sum(centred * left) / sizes[0]
+        centred = keys - np.sum(weights * keys) / np.sum(weights)
+        steps[0] = np.sum(weights * centred * left) / sizes[0]
         left -= steps[0] * centred
         return steps
     for n in range(len(keys)):
-        steps[np.uint32(keys[n])] += left[n]
+        steps[np.uint32(keys[n])] += weights[n] * left[n]
     steps /= sizes
     for n in range(len(keys)):
         left[n] -= steps[np.uint32(keys[n])]
@@ -81,7 +83,7 @@ def _fit_term(keys: Floats, is_slope: bool, sizes: Floats, left: Floats) -> Floa
 
 @kernel
 def local_sums(
-    samples: tuple[Floats, Bools, Floats, Floats],
+    samples: tuple[Floats, Floats, Bools, Floats, Floats],
     rows: Floats,
     columns: Ints,
     totals: Floats,
@@ -93,11 +95,12 @@ def local_sums(
     `totals` is (rows, targets, 6): Σ of w, w², wy, wy², wr, v.
     `sums` is (rows, targets, terms, 5): Σ of wz, wz², wrz, vz, vz².
     """
-    keys, is_slope, scores, residuals = samples
+    keys, weights, is_slope, scores, residuals = samples
     by_mismatches = np.exp(-np.arange(len(keys) + 1) / (WIDTH * len(keys))).astype(np.float32)
     w, wr = np.empty(keys.shape[1], np.float32), np.empty(keys.shape[1], np.float32)
     for i, row in enumerate(rows):
         _weigh_bins(keys, is_slope, row, by_mismatches, w)
+        w *= weights
         if is_slope.any():
             _weigh_slopes(keys, is_slope, row, w)
         for t, column in enumerate(columns[i]):

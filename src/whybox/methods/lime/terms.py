@@ -38,9 +38,8 @@ class Quartiles:
         order = np.argsort(values)
         values, counts, finite = values[order], counts[order], np.isfinite(values[order])
         edges = np.array([-np.inf, *_quartiles(values[finite], counts[finite]), LARGEST, np.inf])
-        return cls(
-            [column], edges, *describe_bins(values, counts, edges, continuous), _is_whole(values)
-        )
+        shares, normals = describe_bins(values, counts, edges, continuous)
+        return cls([column], edges, shares, normals, _is_whole(values))
 
     def keys(self, matrix: Floats) -> Ints:
         return self.edges.searchsorted(matrix[:, self.columns[0]])
@@ -97,7 +96,7 @@ class Joint:
         patterns, bins = np.unique(_patterns(parts, matrix), return_inverse=True)
         shares = np.bincount(bins, counts) / counts.sum()
         order = np.argsort(-shares[bins], kind="stable")
-        rows, chances = matrix[np.ix_(order, columns)], counts[order] / counts.sum()
+        rows, chances = matrix[:, columns][order], counts[order] / counts.sum()
         return cls(columns, parts, patterns, shares, rows, bins[order], chances)
 
     def keys(self, matrix: Floats) -> Ints:
