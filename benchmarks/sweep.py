@@ -23,10 +23,10 @@ from xgboost import DMatrix, XGBClassifier
 
 import whybox as wb
 from benchmarks.harness import Result, best_time
-from whybox.evaluation import removal, similarity
+from whybox.evaluation import removal
 
-TRAIN, BACKGROUND, PEER_ROWS = 4_000, 300, 500
-timed = partial(best_time, seconds=0.5, most=3)
+TRAIN, BACKGROUND, PEER_ROWS = 4_000, 300, 2_000
+timed = partial(best_time, seconds=0.3, most=3)
 
 
 @dataclass(frozen=True)
@@ -87,35 +87,34 @@ def own_contributions(model, X):
     return model.predict(X, pred_contrib=True)
 
 
-def exact(shape):
-    X, model = shape.X, shape.model
+def read_models(shape):
+    X, model, background = shape.X, shape.model, shape.background
     linear = encoded(LogisticRegression(max_iter=300)).fit(X[:TRAIN], shape.y[:TRAIN])
-    for rows in (1, len(X)):
-        some, few = X[:rows], min(rows, PEER_ROWS)
-        peer = timed(partial(own_contributions, model, X[:few])) * rows / few
-        floor = timed(partial(model.predict_proba, some))
-        linear_floor = timed(partial(linear.decision_function, some))
-        jobs = {
-            "tree": (partial(wb.explain, model, some, n_jobs=1), floor, peer),
-            "tree, background": (
-                partial(wb.explain, model, some, shape.background, n_jobs=1),
-                floor,
-                None,
-            ),
-            "ground truth": (partial(wb.ground_truth, linear, some), linear_floor, None),
+    explain = partial(wb.explain, model, n_jobs=1)
+    compared = partial(explain, background=background)
+    weighted = partial(compared, background_weights=np.arange(BACKGROUND))
+    served, own = wb.Explainer(model, n_jobs=1), partial(own_contributions, model)
+    served(X[:1])
+    jobs = [
+        ("tree, warm", 1, served, own),
+        ("tree", 1, explain, own),
+        ("tree", PEER_ROWS, explain, own),
+        ("tree", len(X), explain, None),
+        ("tree, weighted background", len(X), weighted, None),
+        ("probability", 200, partial(compared, output="probability"), None),
+        ("logistic pipeline", len(X), partial(wb.explain, linear, background=background), None),
+    ]
+    for job, rows, work, peer in jobs:
+        some, scorer = X[:rows], linear if job == "logistic pipeline" else model
+        seconds = timed(partial(work, some))
+        yield {
+            "input": shape.name,
+            "job": job,
+            "rows": rows,
+            "seconds": seconds,
+            "predict alone": timed(partial(scorer.predict_proba, some)),
+            "speed-up on the booster's own": peer and timed(partial(peer, some)) / seconds,
         }
-        for job, (work, inside, theirs) in jobs.items():
-            if rows == 1:
-                work()  # this model may need a kernel that is not compiled yet
-            seconds = timed(work)
-            yield {
-                "input": shape.name,
-                "job": job,
-                "rows": rows,
-                "seconds": seconds,
-                "predict alone": inside,
-                "speed-up on the booster's own": theirs and theirs / seconds,
-            }
 
 
 class Clocked:
@@ -160,28 +159,40 @@ def black_box(shape):
 
 
 def results(shape, folder):
-    e = wb.explain(shape.model, shape.X, n_jobs=1)
-    data, model, out = folder / "data.parquet", folder / "model.joblib", folder / "e.parquet"
-    shape.X.to_parquet(data)
-    joblib.dump(shape.model, model)
-    command = [sys.executable, "-m", "whybox", "explain", data, "--model", model, "-o", out]
-    command += ["--allow-pickle", "--jobs", "1"]
+    X, model, target = shape.X[:100_000], shape.model, 1
+    e = wb.explain(model, X, target=target, n_jobs=1)
+    before, after = X[: len(X) // 2], X[len(X) // 2 :]
+    wording = {"*": "Your {feature} is {value}"}
     jobs = {
-        "whybox explain": partial(subprocess.run, command, check=True, capture_output=True),
-        "save": partial(e.save, out),
-        "load": partial(wb.load, out),
+        "explain": partial(wb.explain, model, X, target=target, n_jobs=1),
+        "save": partial(e.save, folder / "e.parquet"),
+        "load": partial(wb.load, folder / "e.parquet"),
         "report": partial(e.report, folder / "e.html"),
-        "reasons": partial(e.reasons, 4),
-        "Spearman": partial(similarity.spearman, e.values, e.values[::-1]),
+        "reasons": partial(e.reasons, 4, adverse="higher", wording=wording),
+        "audit": partial(wb.audit, X, explainers={"file": e.to_frame()}, models=model, n_jobs=1),
+        "shift": partial(wb.shift, model, before, after, target=target, n_jobs=1),
     }
-    return {"input": shape.name, "rows": len(e)} | {job: timed(work) for job, work in jobs.items()}
+    row = {"input": shape.name, "rows": len(e)} | {job: timed(work) for job, work in jobs.items()}
+    joblib.dump(model, folder / "model.joblib")
+    for name, rows in {"rows": X, "before": before, "after": after}.items():
+        rows.to_parquet(folder / f"{name}.parquet")
+    for words in (
+        "explain rows.parquet --class 1 -o why.parquet",
+        "audit rows.parquet --attributions why.parquet",
+        "shift before.parquet after.parquet --class 1",
+    ):
+        line = [sys.executable, "-m", "whybox", *words.split(), "--model", "model.joblib"]
+        line += ["--allow-pickle", "--jobs", "1"]
+        work = partial(subprocess.run, line, check=True, capture_output=True, cwd=folder)
+        row[f"whybox {words.split()[0]}"] = timed(work)
+    return row
 
 
 def warm_up():
     """Import and compile everything once."""
-    X, y = table(600, 9, 1, 2)
+    X, y = table(3_000, 9, 1, 2)
     shape = Shape("", X, y, encoded(LGBMClassifier(n_estimators=5, n_jobs=1, verbose=-1)).fit(X, y))
-    list(exact(shape)), list(black_box(shape))
+    list(read_models(shape)), list(black_box(shape))
 
 
 def run():
@@ -189,18 +200,17 @@ def run():
     with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
         warm_up()
         for shape in shapes():
-            exacts += exact(shape)
+            exacts += read_models(shape)
             boxes += black_box(shape)
             outputs.append(results(shape, Path(folder)))
     about = (
-        "Synthetic pandas frames, models of 100 trees, one thread, set-up counted, and a "
-        f"background of {BACKGROUND} rows. The booster's own contributions are timed on at most "
-        f"{PEER_ROWS} rows and scaled. Ground truth is that of a logistic pipeline."
+        "Synthetic pandas frames, models of 100 trees, one thread, and a background of "
+        f"{BACKGROUND} rows. Set-up is counted, except where the explainer is warm."
     )
     boxed = "The same models, as functions that give probabilities, with each method's defaults."
-    saved = "Seconds for the tree explanation of all rows. The command includes Python's start."
+    saved = "Seconds, for the tree method. The commands include Python's start."
     return [
-        Result("Exact methods", about, exacts),
+        Result("Models that are read", about, exacts),
         Result("Black-box methods: whybox's share of the time", boxed, boxes),
-        Result("Files, reports and metrics", saved, outputs),
+        Result("From values to decisions", saved, outputs),
     ]
