@@ -89,7 +89,7 @@ def compare(
     Examples:
         >>> import numpy as np, whybox as wb
         >>> X, weights = np.random.default_rng(0).normal(size=(30, 4)), np.array([4, 3, 2, 1])
-        >>> files = {"right": X * weights, "reversed": X * weights[::-1]}
+        >>> files = {"right": X * weights, "flipped": -X * weights}
         >>> wb.compare(lambda x: x @ weights, X, files, background=X).headline
         'Most faithful, with the fewest significant losses: right.'
     """

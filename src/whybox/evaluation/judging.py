@@ -1,6 +1,7 @@
 """The three kinds of verdict: on values, on a ranking, and on lists of reasons."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from whybox.evaluation.hearing import Hearing
 from whybox.evaluation.statistics import mean_interval
 from whybox.evaluation.top_reasons import HARMS, NONE, TOP, top_of, wrong_ranks
 from whybox.evaluation.truths import Game, Side, Truth
-from whybox.evaluation.verdict import FAIL, PASS, Verdict, grade
+from whybox.evaluation.verdict import FAIL, FAULT_COLUMNS, PASS, Verdict, grade
 
 PILOT_ROWS = 32  # on which games are tried
 RANKED_ROWS = 200  # likewise for reasons, which tell games apart less well
@@ -116,31 +117,26 @@ def judge_reasons(h: Hearing, named: Ints, given: Given | None = None) -> Verdic
     places, _ = h.rows_to_check(game, side, first)
     truth = h.truths.of(game, side, places)
     ranks = wrong(places, truth.values, truth.errors, direction)
-    rows = ranks.sum(axis=1) > 0
-    h.require_background(rows.mean() > 0.1)
+    rows = np.flatnonzero(ranks.any(axis=1))
+    h.require_background(len(rows) > len(places) / 10)
     how = {"higher": "raise it most", "lower": "lower it most", "either": "move it most"}[direction]
     claim = f"reasons ({named.shape[1]} a row) by {truth.words}: the features that {how}"
-    if given is not None and not rows.any():
+    if given is not None and not len(rows):
         given = given[h.at(places)]
         listed = (named[h.at(places), :, None] == np.arange(truth.values.shape[1])).any(axis=1)
         given = replace(given, values=np.where(listed, given.values, truth.values))
         faults = find_faults(given, truth, h.inputs(places), h.claim.exact)
         return replace(_of_values(h, given, truth, faults, places, None), claim=claim)
-    # The fault is told as the reason that belongs at the first wrong rank.
-    harms, rank = HARMS[direction](truth.values[rows]), ranks[rows].argmax(axis=1)[:, None]
-    due = np.take_along_axis(top_of(harms, named.shape[1]), rank.clip(max=harms.shape[1] - 1), 1)
-    feature = np.where(due == NONE, np.take_along_axis(named[h.at(places)][rows], rank, 1), due)[
-        :, 0
-    ]
-    table = _fault_table(h, places[rows], feature.clip(0), None, truth.values[rows])
-    reason = ""
-    if rows.any():
-        reason = words.rows_at_fault(table["row"].to_numpy(), len(rows))
-        reason += f", most often about {table['feature'].mode()[0]!r}"
-    score = float(not rows.any())
-    evidence = f" Effects within {near:.2%} of a row's largest count as tied.".replace(".00%", "%")
-    found = Verdict(grade(score, score), score, score, score, reason, claim, evidence, faults=table)
-    return replace(_covering(h, found, places), at_fault=len(table), other_reasons=len(table))
+    # A fault is told as the reason that belongs at the first wrong rank, or else the one given.
+    rank = ranks[rows].argmax(axis=1)
+    due = top_of(HARMS[direction](truth.values[rows]), named.shape[1])
+    due = due[np.arange(len(rows)), rank.clip(max=due.shape[1] - 1)]
+    features = np.where(due == NONE, named[h.at(places)][rows, rank], due).clip(0)
+    table = _fault_table(h, places[rows], features, np.nan, truth.values[rows, features])
+    reason, score = words.rows_at_fault(table, len(places), "about"), float(not len(rows))
+    evidence = f" Effects within {100 * near:g}% of a row's largest count as tied."
+    found = Verdict(grade(score, score), score, score, score, reason, claim, evidence)
+    return _covering(h, found, places, table, other_reasons=len(table))
 
 
 def _of_values(
@@ -148,75 +144,62 @@ def _of_values(
 ) -> Verdict:
     values, true, names = given.values, truth.values, h.scored.players.names
     rows, (error, least, most) = np.flatnonzero(faults.rows), faults.error
-    worst = np.nan_to_num(np.abs(values[rows] - true[rows]), nan=np.inf).argmax(axis=1)
-    table = _fault_table(h, places[rows], worst, values[rows], true[rows])
-    symptoms = {names[j]: how for j, how in faults.features.items() if j >= 0}
-    clauses = words.features_at_fault(symptoms)
-    clauses += [f"their sum is {faults.features[-1]}"] if -1 in faults.features else []
-    if len(rows):
-        clauses.insert(0, words.rows_at_fault(table["row"].to_numpy(), len(places)))
-        clauses[0] += f", most often in {table['feature'].mode()[0]!r}" * (not symptoms)
-    if missing := int((~np.isfinite(values[rows])).any(axis=1).sum()):
+    worst = np.empty(len(rows), np.intp)
+    for part in blocks((len(rows), len(names))):
+        worst[part] = np.abs(values[rows[part]] - true[rows[part]]).argmax(axis=1)  # or a NaN
+    table = _fault_table(h, places[rows], worst, values[rows, worst], true[rows, worst])
+    symptoms = {names[j] if j >= 0 else None: how for j, how in faults.features.items()}
+    clauses = [words.rows_at_fault(table, len(places), "" if symptoms else "in")]
+    clauses = [*filter(None, clauses), *words.features_at_fault(symptoms)]
+    if missing := (~np.isfinite(table["value"])).sum():
         clauses.append(f"values are missing or infinite in {missing:,} of them")
     if sums is not None and len(more := np.setdiff1d(np.flatnonzero(sums), places)):
         clauses.append(f"{len(more):,} more rows do not add up to their prediction")
         table = pd.concat([table, pd.DataFrame({"row": h.scored.sample.labels_at(more)})])
     if sum("zero" in how for how in symptoms.values()) > len(names) / 2:
         clauses.append("if it lists only the top reasons, claim 'reasons'")
-    score, low, high = (0, 0, 0) if clauses else np.clip([1 - error, 1 - most, 1 - least], 0, 1)
+    score, low, high = np.clip([1 - error, 1 - most, 1 - least], 0, 0 if clauses else 1).tolist()
     if not clauses and score < PASS:
         clauses = [f"its values are {error:.0%} off the truth"]
     elif not clauses and faults.unsettled:
         clauses, score, low = ["it may be biased, but the truth is too noisy to tell"], FAIL, 0
-    precision = f"The error is {error:.1%} ({least:.1%} to {most:.1%}) of the true values' size"
-    precision += "." if clauses else ", with no sign of bias."
+    evidence = f" The error is {error:.1%} ({least:.1%} to {most:.1%}) of the true values' size."
+    if not clauses and not faults.differ.any():
+        evidence = " The values are exact, up to rounding."
     some = spaced(len(true), SUMMARISED_ROWS)
-    features = pd.DataFrame(
-        {
-            "feature": names,
-            "true_size": np.abs(true[some]).mean(axis=0),
-            "error": pd.DataFrame(np.abs(values[some] - true[some])).mean().to_numpy(),
-            "fault": [symptoms.get(name, "") for name in names],
-        }
-    )
-    found = Verdict(
-        grade(score, high),
-        *(float(score), float(low), float(high)),
-        "; ".join(clauses),
-        truth.words,
-        f" {precision}" if faults.differ.any() else " The values are exact, up to rounding.",
-        error=error,
-        at_fault=len(table),
-        other_reasons=_other_reasons(h, values, truth, faults),
-        faults=table,
-        features=features,
-    )
-    return _covering(h, found, places)
+    features = pd.DataFrame({"feature": names, "true_size": np.abs(true[some]).mean(axis=0)})
+    features["error"] = pd.DataFrame(np.abs(values[some] - true[some])).mean()
+    features["fault"] = [symptoms.get(name, "") for name in names]
+    found = Verdict(grade(score, high), score, low, high, "; ".join(clauses), truth.words, evidence)
+    others = _other_reasons(h, values, truth, faults)
+    return _covering(h, found, places, table, error=error, other_reasons=others, features=features)
 
 
-def _covering(h: Hearing, found: Verdict, places: Ints) -> Verdict:
-    """With what the rows that were checked can and cannot show."""
-    checked, drawn = len(places), len(h.sample)
-    return replace(
-        found,
-        evidence=words.coverage(checked, drawn, h.total) + found.evidence,
-        checked=checked,
-        could_miss=0.0 if checked == h.total else words.could_miss(drawn, h.total),
-    )
+def _covering(
+    h: Hearing, found: Verdict, places: Ints, table: pd.DataFrame, **more: Any
+) -> Verdict:
+    """With the rows at fault, and what the rows that were checked can and cannot show."""
+    checked, drawn, missed = len(places), len(h.sample), 0.0
+    told = f"Every row was checked ({checked:,})."
+    if checked < h.total:
+        # The largest share of bad rows that the random ones miss once in twenty times.
+        missed = min(1 - 0.05 ** (1 / drawn), 1 - drawn / h.total)
+        told = f"{checked:,} of {h.total:,} rows were checked"
+        told += ", with the highest and lowest scores among them" * (checked > drawn)
+        told += f"; faults in up to {missed:.1%} of the rows could have been missed."
+    counts: dict[str, Any] = {"checked": checked, "could_miss": missed, "at_fault": len(table)}
+    return replace(found, evidence=told + found.evidence, faults=table, **counts, **more)
 
 
 def _fault_table(
-    h: Hearing, places: Ints, features: Ints, values: Floats | None, truth: Floats
+    h: Hearing, places: Ints, features: Ints, *numbers: Floats | float
 ) -> pd.DataFrame:
-    rows = np.arange(len(places))
-    return pd.DataFrame(
-        {
-            "row": h.scored.sample.labels_at(places),
-            "feature": np.array(h.scored.players.names, object)[features],
-            "value": np.nan if values is None else values[rows, features],
-            "truth": truth[rows, features],
-        }
+    columns = (
+        h.scored.sample.labels_at(places),
+        pd.Index(h.scored.players.names)[features],
+        *numbers,
     )
+    return pd.DataFrame(dict(zip(FAULT_COLUMNS, columns, strict=True)))
 
 
 def _other_reasons(h: Hearing, values: Floats, truth: Truth, faults: Faults) -> int:

@@ -1,6 +1,5 @@
 """What an audit concludes about one explainer on one model, in figures and in words."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -43,37 +42,25 @@ COLUMNS = [each.name for each in fields(Verdict)][:-5]
 
 def grade(score: float, high: float) -> str:
     """Too few rows are no reason to fail: for that, the whole interval must be low."""
-    return (
-        "pass" if score >= PASS else "fail" if (high if high == high else score) < FAIL else "warn"
-    )
+    return "pass" if score >= PASS else "fail" if np.fmax(score, high) < FAIL else "warn"
 
 
-def could_miss(drawn: int, total: int) -> float:
-    """The largest share of bad rows that `drawn` random ones miss once in twenty times."""
-    return 0.0 if drawn >= total else min(1 - 0.05 ** (1 / drawn), 1 - drawn / total)
+def rows_at_fault(faults: pd.DataFrame, checked: int, preposition: str) -> str:
+    """With a `preposition`, the feature that is most often at fault is named too."""
+    if not len(faults):
+        return ""
+    verb, such = ("is", "") if len(faults) == 1 else ("are", "such as ")
+    first = listed(faults["row"].head(3).tolist())
+    clause = f"{len(faults):,} of {checked:,} rows {verb} wrong ({such}{first})"
+    return clause + (preposition and f", most often {preposition} {faults['feature'].mode()[0]!r}")
 
 
-def coverage(checked: int, drawn: int, total: int) -> str:
-    if checked == total:
-        return f"Every row was checked ({total:,})."
-    extremes = ", with the highest and lowest scores among them" * (checked > drawn)
-    return (
-        f"{checked:,} of {total:,} rows were checked{extremes}; faults in up to "
-        f"{could_miss(drawn, total):.1%} of the rows could have been missed."
-    )
-
-
-def rows_at_fault(labels: Sequence[Any], checked: int) -> str:
-    first = listed([getattr(label, "item", lambda label=label: label)() for label in labels[:3]])
-    verb, such = ("is", "") if len(labels) == 1 else ("are", "such as ")
-    return f"{len(labels):,} of {checked:,} rows {verb} wrong ({such}{first})"
-
-
-def features_at_fault(symptoms: dict[str, str]) -> list[str]:
-    """A clause for each symptom, from the first few."""
+def features_at_fault(symptoms: dict[str | None, str]) -> list[str]:
+    """A clause for each symptom, from the first few. None stands for the features' sum."""
     names: dict[str, list[str]] = {}
     for name, symptom in symptoms.items():
-        names.setdefault(symptom, []).append(name)
-    told, rest = list(names.items())[:3], list(names.values())[3:]
-    told += [("off too", [name for each in rest for name in each])] * bool(rest)
-    return [f"{listed(each, 4)} {'is' if len(each) == 1 else 'are'} {how}" for how, each in told]
+        if name is None:
+            return [f"their sum is {symptom}"]
+        told = symptom if symptom in names or len(names) < 3 else "off too"
+        names.setdefault(told, []).append(name)
+    return [f"{listed(n, 4)} {'is' if len(n) == 1 else 'are'} {how}" for how, n in names.items()]
