@@ -67,7 +67,7 @@ def statistics(
     return found
 
 
-def _counts(table: FlatTable, kind: int) -> tuple[Ints, Any, Floats]:
+def _counts(table: FlatTable, kind: int) -> tuple[Ints, Any, Any]:
     """Each slot's key, its counts by class or its sum, and their total. An empty slot has none."""
     slots = table.array(1, "u1").view(SLOT)
     keys, width = slots["key"].copy(), 1 if kind >= COUNTER else table.number(4, "i")

@@ -58,7 +58,7 @@ def _unpack(content: bytes) -> tuple[Nodes, CatBoostEncoder]:
     raw = memoryview(content)
     trees = FlatTable(raw, 8).record(1)
     conditions, encoder = _conditions(trees, raw[8 + unpack_from("<I", raw, 4)[0] :])
-    chosen, sizes = trees.array(SPLITS, "<i4"), trees.array(SIZES, "<i4").astype(np.intp)
+    sizes: Ints = trees.array(SIZES, "<i4").astype(np.intp)
     if not len(sizes):
         raise refusal("The model has no trees")
     values = trees.array(VALUES, "<f8").reshape(-1, trees.number(WIDTH, "i"))
@@ -70,7 +70,7 @@ def _unpack(content: bytes) -> tuple[Nodes, CatBoostEncoder]:
         check_indices((sizes, len(values).bit_length()), ((2**sizes).sum(), len(values) + 1))
         sizes, children, at, leaf = _symmetric(sizes)
     inner = np.flatnonzero(children[0] >= 0)
-    splits = conditions.take(np.append(chosen, -1).take(at))
+    splits = conditions.take(np.append(trees.array(SPLITS, "<i4"), -1).take(at))
     weights = trees.array(WEIGHTS, "<f8")
     cover = np.append(weights if len(weights) else np.zeros(len(values)), 0).take(leaf)
     first, second = children[:, inner] + starts(sizes).repeat(sizes)[inner]
@@ -92,15 +92,16 @@ def _conditions(trees: FlatTable, rest: memoryview) -> tuple[np.ndarray, CatBoos
         [*(e.number(1, "i", -1) for e in texts), *(e.number(2, "i", -1) for e in numbers)]
     )
     cats = {each.number(0, "i", -1): bisect_left(inputs, each.number(1, "i", -1)) for each in texts}
-    rows, floats, lookups, n_inputs = [], {}, [], len(inputs)
+    rows, floats, n_inputs = [], {}, len(inputs)
     for each in numbers:
         place = bisect_left(inputs, each.number(2, "i", -1))
         is_high = each.number(5, "b") == NAN_IS_HIGH
         floats[each.number(1, "i", -1)] = place, ABOVE_OR_NAN if is_high else ABOVE
         rows += [(place, border, not is_high, -1) for border in each.array(3, "<f4").tolist()]
-    for each in trees.records(ONE_HOTS):
+    lookups = []
+    for place, each in enumerate(trees.records(ONE_HOTS), n_inputs):
         hashes = each.array(1, "<i4").tolist()
-        rows += [(n_inputs + len(lookups), np.nan, False, code) for code in range(len(hashes))]
+        rows += [(place, np.nan, False, code) for code in range(len(hashes))]
         lookups.append(one_hot(cats[each.number(0, "i", -1)], hashes))
     counted = trees.records(STATISTICS)
     for place, each in enumerate(counted, n_inputs + len(lookups)):
