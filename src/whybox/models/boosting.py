@@ -29,6 +29,10 @@ class Objective:
         }
         return Calls(by_scale, self.classes)
 
+    def outgrows(self, final: Any) -> bool:
+        """Whether there are classes beyond the two that an estimator's `predict_proba` expects."""
+        return getattr(final, "n_classes_", 0) == 2 and len(self.classes or ()) > 2
+
     @property
     def all_links(self) -> dict[str, Link | None]:
         return {"margin": None, **self.links}

@@ -162,8 +162,9 @@ def test_what_is_no_sum_of_leaves_is_a_black_box(options, reason):
     assert_black_box(model, model.predict, X, reason)
 
 
-def test_the_result_of_cv_is_the_mean_of_its_folds():
-    X, y = categorical()
+@pytest.mark.parametrize("table", [categorical, numeric])
+def test_the_result_of_cv_is_the_mean_of_its_folds(table):
+    X, y = table()
     options = {"objective": "binary", "verbose": -1, "early_stopping_round": 2, "eta": 0.9}
     data = lightgbm.Dataset(X, labels(y, 2))
     folds = lightgbm.cv(options | CATEGORIES, data, 40, nfold=3, return_cvbooster=True)["cvbooster"]

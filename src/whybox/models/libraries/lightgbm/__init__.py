@@ -22,7 +22,8 @@ def calls(final: Any, inputs: Any) -> Calls:
     response = getattr(final, "predict_proba", final.predict)
     # A forest's raw score is the sum of its trees, though it predicts from their mean.
     raw = partial(_margin, final, rounds_of(booster) if "average_output" in header else 1)
-    return objective.calls(response if list(objective.links) == ["prediction"] else raw, response)
+    raw = response if list(objective.links) == ["prediction"] else raw
+    return objective.calls(raw, None if objective.outgrows(final) else response)
 
 
 def read(final: Any, scale: str, inputs: Any) -> Form:
@@ -35,7 +36,7 @@ def inner(model: Any) -> Any:
 
 
 def names(model: Any) -> Sequence[str] | None:
-    booster = model if hasattr(model, "feature_name") else getattr(model, "_Booster", None)
+    booster = model if "Booster" in kinds_of(model) else vars(model).get("_Booster")
     return None if booster is None else getattr(model, "feature_names_in_", booster.feature_name())
 
 

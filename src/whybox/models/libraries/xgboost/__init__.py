@@ -25,10 +25,8 @@ def calls(final: Any, inputs: Any) -> Calls:
         response = getattr(final, "predict_proba", final.predict)
         if list(objective.links) == ["prediction"] and not hasattr(final, "predict_proba"):
             raw = final.predict  # which a subclass may have changed
-    # Their own calls give labels, margins or, for a class that training never saw, a wrong shape.
-    is_short = getattr(final, "n_classes_", 0) == 2 and len(objective.classes or ()) > 2
-    is_other = is_short or name in ("multi:softmax", "binary:logitraw", "binary:hinge")
-    return objective.calls(raw, None if is_other else response)
+    is_other = name in ("multi:softmax", "binary:logitraw", "binary:hinge")  # labels, or margins
+    return objective.calls(raw, None if is_other or objective.outgrows(final) else response)
 
 
 def read(final: Any, scale: str, inputs: Any) -> Form:
