@@ -10,10 +10,11 @@ from whybox.core.arrays import Floats, Ints
 from whybox.core.errors import InputError
 from whybox.core.threads import run_in_parts
 from whybox.trees.ensemble import Ensemble
-from whybox.trees.grove import Algorithm, BackgroundPart, Grove, Sums
+from whybox.trees.grove import Algorithm, BackgroundPart, Grove, Sums, is_symmetric
 from whybox.trees.keys import MOST_SLOTS, Census, find_twigs, most_keys
 from whybox.trees.layout import lay_out
 from whybox.trees.mixes import Mixes
+from whybox.trees.symmetric import MOST_DEPTH, Symmetric
 from whybox.trees.twigs import Twigs
 from whybox.trees.vectors import aligned
 from whybox.trees.walk import Walk, padded
@@ -130,10 +131,12 @@ class TreeGame:
                     chosen = start + rows[block]
                     count = self._padded(len(chosen))
                     cells, totals = aligned((matrix.shape[1], count)), aligned((n_terms, count))
-                    cells[:, : len(chosen)] = matrix[chosen].T
+                    for at in range(0, len(chosen), 64):  # a transpose that stays in the cache
+                        part = chosen[at : at + 64]
+                        cells[:, at : at + len(part)] = matrix[part].T
                     for first, algorithm in self._plan:
                         if 0 <= output - first < len(self._leaf_values):
-                            sums = Sums(cells, self._leaf_values[output - first], totals)
+                            sums = Sums(cells, self._leaf_values[output - first], totals, output)
                             algorithm.add(sums, pairs, stop)
                     keep(chosen, targets[block], totals[:, : len(chosen)])
 
@@ -152,7 +155,9 @@ class _Planner:
 
     def path_dependent(self) -> Iterator[tuple[int, Algorithm]]:
         for first, trees, grove in self._groves(self.whole.roots // GROVE_NODES):
-            yield first, Walk(grove, self.slots[trees])
+            walk = Walk(grove, self.slots[trees])
+            has_table = grove.depth <= MOST_DEPTH and is_symmetric(grove)
+            yield first, Symmetric(walk, self.slots[trees]) if has_table else walk
 
     def interventional(self, background: BackgroundPart) -> Iterator[tuple[int, Algorithm]]:
         nodes, roots, room = self.whole.nodes, self.whole.roots, KEPT_KEYS

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from whybox.core.arrays import Floats, Ints
+from whybox.trees.compiled import kernel
 from whybox.trees.flat import FlatTrees
 from whybox.trees.layout import Nodes
 
@@ -25,6 +26,23 @@ class Grove(NamedTuple):
         return cls(nodes, np.array(trees.categories, np.int32), roots, depth, slots)
 
 
+@kernel
+def is_symmetric(grove: Grove) -> bool:
+    """Whether each tree has one split a level. Its first nodes are then one from each level."""
+    nodes, categories = grove.nodes, grove.categories
+    for root in grove.roots:
+        for at in range(root, nodes[root].end):
+            own, first = nodes[at], nodes[root + nodes[at].level]
+            count = own.end_category - own.first_category
+            is_same = own.threshold == first.threshold
+            if count == first.end_category - first.first_category == 1:
+                is_same = categories[own.first_category] == categories[first.first_category]
+            is_same &= (own.feature == first.feature) & (own.missing_left == first.missing_left)
+            if not is_same or own.level != first.level or own.player != first.player:
+                return False
+    return True
+
+
 class BackgroundPart(NamedTuple):
     """All of a background, or a part."""
 
@@ -39,6 +57,7 @@ class Sums(NamedTuple):
     columns: Floats  # (features, rows)
     leaf_values: Floats  # (nodes,)
     totals: Floats  # (terms, rows): each player's Shapley value, then any pair's interaction
+    output: int = 0
 
 
 class Algorithm(Protocol):

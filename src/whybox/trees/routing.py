@@ -7,7 +7,7 @@ import numpy as np
 from whybox.core.arrays import Floats, Ints
 from whybox.trees.compiled import kernel, plain, routine
 from whybox.trees.flat import FlatTrees
-from whybox.trees.grove import Grove
+from whybox.trees.grove import Grove, is_symmetric
 from whybox.trees.layout import lay_out
 from whybox.trees.vectors import bits, fill, load_as, store, where
 
@@ -77,7 +77,7 @@ class Router:
         value = np.array(trees.value[nodes["source"]], float, order="C")
         splits = np.flatnonzero(nodes["player"] >= 0).astype(np.int32)
         self.grove, self.base = Grove.of(trees, nodes, roots), np.array(trees.base, float)
-        self.parts = splits, np.array(trees.first_output, np.int32), value
+        self.parts = splits, np.array(trees.first_output, np.int32), value, is_symmetric(self.grove)
 
     def predict(self, matrix: Floats) -> Floats:
         scores, matrix = self.base[None].repeat(len(matrix), axis=0), plain(matrix)
@@ -91,13 +91,13 @@ class Router:
 @kernel
 def _predict(
     grove: Grove,
-    parts: tuple[Ints, Ints, Floats],
+    parts: tuple[Ints, Ints, Floats, bool],
     matrix: Floats,
     work: tuple[Floats, Ints],
     scores: Floats,
 ) -> None:
     """Each split in turn moves on the rows of a block that stand at it."""
-    (splits, first_output, value), (columns, leaves), nodes = parts, work, grove.nodes
+    (splits, first_output, value, symmetric), (columns, leaves), nodes = parts, work, grove.nodes
     for start in range(0, len(matrix), BLOCK):
         rows = min(BLOCK, len(matrix) - start)
         for row in range(rows):
@@ -107,6 +107,12 @@ def _predict(
             root = grove.roots[tree]
             position = where(-2 << rows - 1, -1, fill(root, WIDTH))
             rank, end = np.int64(nodes[root].rank), nodes[root].rank + (nodes[root].end - root) // 2
+            at = np.int64(root)
+            while symmetric and nodes[at].player >= 0:  # the first split of a level stands for all
+                x = load_as(columns, nodes[at].feature * BLOCK, WIDTH)
+                left = left_lanes(nodes[at], grove.categories, x)
+                position = position + where(left, 1, fill(np.int32(nodes[at + 1].end - at), WIDTH))
+                at, rank = at + 1, end
             while rank < end:
                 at = splits[np.uint32(rank)]
                 split, is_here = nodes[np.uint32(at)], position == at

@@ -164,7 +164,8 @@ def _define(sign: Any, instruction: str) -> None:
         kind = _first_vector(*c.kinds)
         operands = c.vector(0, kind), c.vector(1, kind)
         if not compares:
-            return getattr(c.builder, instruction)(*operands)
+            name = instruction if kind.dtype in types.real_domain else instruction.lstrip("f")
+            return getattr(c.builder, name)(*operands)
         compare = c.builder.fcmp_unordered if instruction == "!=" else c.builder.fcmp_ordered
         compare = compare if kind.dtype in types.real_domain else c.builder.icmp_signed
         return compare(instruction, *operands)

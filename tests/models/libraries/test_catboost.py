@@ -12,7 +12,9 @@ from tests.models.libraries.checks import (
     categorical,
     labels,
     numeric,
+    positive,
 )
+from tests.oracles import enumerate_shapley
 from whybox.core.table import Table
 from whybox.models.libraries.catboost import read
 
@@ -158,6 +160,29 @@ def test_statistics_of_categories_give_the_models_scores(options):
 def test_statistics_of_one_column_are_exact(policy):
     model, X = with_statistics(policy, max_ctr_complexity=1)
     assert_exact(model, model.predict, X)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"classes": 3}, {"depth": 9}, {"one_hot_max_size": 5}],
+    ids=str,
+)
+def test_without_a_background_the_values_are_its_own(options):
+    model, X = with_statistics(**options)
+    pool = catboost.Pool(X, cat_features=model.get_cat_feature_indices())
+    theirs = model.get_feature_importance(pool, type="ShapValues")[..., :-1]
+    explainer = wb.Explainer(model, target="all" if theirs.ndim == 3 else None)
+    values = explainer(X).values
+    np.testing.assert_allclose(values, np.moveaxis(theirs, -1, 1), atol=1e-9)
+    np.testing.assert_array_equal(explainer(X[5:6]).values, values[5:6])
+
+
+@pytest.mark.parametrize("output", ["log_odds", "probability"])
+def test_combined_statistics_with_a_background(output):
+    model, X = with_statistics(classes=2)
+    predict = raw(model) if output == "log_odds" else positive(model.predict_proba)
+    e = wb.explain(model, X[:6], X[6:30], output=output)
+    np.testing.assert_allclose(e.values, enumerate_shapley(predict, X[:6], X[6:30])[0], atol=1e-9)
 
 
 def test_declared_classes_that_training_never_saw():

@@ -15,6 +15,7 @@ from whybox.models.libraries.catboost.flatbuffers import FlatTable
 HASH, ABOVE, ABOVE_OR_NAN, EQUAL = range(4)  # how a cell enters a key
 MIXER, EMPTY = 0x4906BA494954CB65, 2**64 - 1
 BORDERS, BUCKETS, COUNTER = 0, 1, 4  # kinds of statistic. From COUNTER on, all are frequencies
+ON_NUMBER, ON_LEVEL = np.dtype("<i4,<f4"), np.dtype("<i4,<i4")  # splits within a key
 SLOT = np.dtype([("key", "<u8"), ("row", "<u4")])
 
 Part = tuple[int, int, float]  # an input, how it enters, and what it is compared with
@@ -44,8 +45,8 @@ def statistics(
     def identity(base: FlatTable) -> tuple[tuple[Part, ...], int, int]:
         mix = base.record(0)
         parts = [(cats[j], HASH, 0) for j in mix.array(0, "<i4").tolist()]
-        parts += [(*floats[j], border) for j, border in mix.array(1, "<i4,<f4").tolist()]
-        parts += [(cats[j], EQUAL, level) for j, level in mix.array(2, "<i4,<i4").tolist()]
+        parts += [(*floats[j], border) for j, border in mix.array(1, ON_NUMBER).tolist()]
+        parts += [(cats[j], EQUAL, level) for j, level in mix.array(2, ON_LEVEL).tolist()]
         return tuple(parts), base.number(1, "b"), base.number(2, "i")
 
     tables, at = {}, 4
