@@ -4,31 +4,28 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 
 from threadpoolctl import threadpool_limits
 
-import whybox as wb
 from benchmarks.harness import Result, best_time
 from benchmarks.tree_cases import (
     BACKGROUND,
     FEATURES,
     GAMES,
-    SECONDS,
+    METHOD,
     Case,
-    curve,
+    compared,
     forest,
     lightgbm_model,
-    peer_curves,
-    seconds_text,
     summary,
     table,
-    table_row,
+    timed,
     xgboost_model,
 )
 
-FEW, MANY, MILLION = (1, 100), 10_000, 1_000_000
-THREAD_ROWS = 120_000
+MANY, DEEP_ROWS, MILLION = 10_000, 100_000, 1_000_000
 
 FIRST_CALL = """
 import time, lightgbm, numpy
@@ -42,65 +39,59 @@ print(time.perf_counter() - start)
 
 
 def run():
-    shallow = xgboost_model(100, 6)
-    # Each model, the most rows on which whybox is timed, and Woodelf's trees and rows.
-    plans = [
-        ("XGBoost, depth 6", shallow, MILLION, (3, (100, MANY, 100_000))),
-        ("XGBoost, depth 10", xgboost_model(100, 10), 30_000, (1, (100, MANY, 60_000))),
-        ("LightGBM, defaults", lightgbm_model(100), 60_000, (3, (100, MANY, 100_000))),
-        ("unpruned forest", forest(20), 20_000, (1, (MANY, 40_000, 120_000))),
-    ]
-    few, many = [], []
     with threadpool_limits(1):
-        for name, model, most_rows, woodelf_plan in plans:
-            for case in (Case(name, model, game) for game in GAMES):
-                ours = curve(case.whybox, (*FEW, MANY, most_rows))
-                peers = peer_curves(case, FEW[-1], woodelf_plan)
-                few += [table_row(case, rows, ours, peers) | reused(case, rows) for rows in FEW]
-                many += [table_row(case, rows, ours, peers) for rows in (MANY, MILLION)]
-    return [many_rows(many), few_rows(few), threads(shallow), first_call()]
-
-
-def reused(case, rows):
-    explainer = case.explainer().fit(table(1))
-    return {"whybox, reused": seconds_text(best_time(partial(explainer, table(rows)), SECONDS))}
-
-
-def many_rows(rows):
-    text = (
-        "Seconds on one thread, with all set-up and the model's own predictions counted, and "
-        f"compiled kernels cached. The data has {FEATURES} normal columns, and the background "
-        f"{BACKGROUND} rows, which is shap's default. The boosters have 100 trees, fitted on "
-        "10,000 rows; the forest has 20, fitted on 2,000. A time marked ~ is extrapolated along a "
-        "line from fewer rows: 100 or more for the peers that take one row at a time. Woodelf is "
-        "timed on a few typical trees and up to 120,000 rows, and scaled by the count of leaves. "
-        "On the forest its cost for a row is still falling there, so that line overstates it. "
-        f"The speed-up over the fastest peer is {summary(rows)}."
+        plans = [
+            ("LightGBM, 100 default trees", lightgbm_model(100), MILLION),
+            ("XGBoost, 100 trees of depth 6", xgboost_model(100, 6), MILLION),
+            ("XGBoost, 20 trees of depth 10", xgboost_model(20, 10), DEEP_ROWS),
+            ("forest, 5 unpruned trees", forest(5), DEEP_ROWS),
+        ]
+        cases = [(Case(name, model, game), rows) for name, model, rows in plans for game in GAMES]
+        many = [compared(case, MANY, case.peers()) for case, _ in cases]
+        most = [compared(case, rows, {"Woodelf": case.woodelf}) for case, rows in cases]
+        for (case, rows), row in zip(cases, most, strict=True):
+            row["the model's predict"] = timed(case.model.predict, table(rows))[0]
+    first = (
+        f"{METHOD} The data has {FEATURES} normal columns, and the background {BACKGROUND} rows, "
+        "which is shap's default. The boosters are fitted on 10,000 rows, and the forest on 2,000. "
+        f"Against the fastest peer, whybox is {summary(many)}."
     )
-    return Result("Trees: many rows", text, rows)
-
-
-def few_rows(rows):
-    lost = sum(row["speed-up"] < 1 for row in rows)
-    text = (
-        f"Seconds, measured in the same way. whybox is slower in {lost} of {len(rows)} cells. It "
-        "reads the model's dump, and calls the model to check what it read. The reused column is "
-        "a later call of one `Explainer`."
+    second = (
+        "The same, at the largest size that keeps this benchmark short. Only Woodelf is run: it is "
+        "the one peer whose time for a row falls as the rows grow, and the others take one row at "
+        f"a time. whybox is {summary(most)}."
     )
-    return Result("Trees: few rows", text, rows)
+    return [
+        Result("Trees: 10,000 rows", first, many),
+        Result("Trees: up to a million rows", second, most),
+        threads([case for case, _ in cases[:2]]),
+        first_call(),
+    ]
 
 
-def threads(model):
-    rows = []
-    for case in (Case("", model, game) for game in GAMES):
-        seconds = {}
-        for n_jobs in (1, 2):
-            model.set_params(n_jobs=n_jobs)
-            work = partial(wb.explain, model, table(THREAD_ROWS), case.background, n_jobs=n_jobs)
-            seconds[n_jobs] = best_time(work, seconds=3.0)
-        times = {"1 thread": seconds[1], "2 threads": seconds[2]}
-        rows.append({"game": case.game, **times, "speed-up": seconds[1] / seconds[2]})
-    text = f"Seconds for {THREAD_ROWS:,} rows of the depth 6 model, which gets as many threads."
+def headline(results):
+    jobs = "Exact tree values, 10,000 rows", "Exact tree values, 100,000 to a million rows"
+    peers = "The fastest of shap, shapiq, Woodelf and the booster", "Woodelf"
+    figures = [summary(result.rows) for result in results[:2]]
+    return [
+        (job, peer, "A" + text[1:]) for job, peer, text in zip(jobs, peers, figures, strict=True)
+    ]
+
+
+def threads(cases):
+    rows, X = [], table(MILLION)
+    for case in cases:
+        one, two = (best_time(partial(case.whybox, X, n_jobs), seconds=5.0) for n_jobs in (1, 2))
+        start = time.process_time(), time.thread_time()
+        case.whybox(X, 2)
+        serial = (time.thread_time() - start[1]) / (time.process_time() - start[0])
+        times = {"1 thread": one, "2 threads": two, "speed-up": one / two}
+        rows.append({"game": case.game, **times, "serial share": f"{serial:.1%}"})
+    text = (
+        "Seconds on the clock for a million rows of the LightGBM model. The serial share is the "
+        "part of the processor time that the calling thread spends, on set-up and on joining the "
+        "batches. The other threads encode, check and explain."
+    )
     return Result("Trees: threads", text, rows)
 
 

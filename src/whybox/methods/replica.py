@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import suppress
+from math import isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,18 +101,17 @@ class Replica:
             raise
         scores = form.scores(rows.margins)
 
-        chosen = (
-            np.full(len(table), every) if np.isfinite(scores.sum()) else np.ones(len(table), bool)
-        )
-        wanted = KIND_ROWS if len(table) >= KIND_ROWS else 1
+        chosen, wanted = np.zeros(len(table), bool), KIND_ROWS if len(table) >= KIND_ROWS else 1
+        if every or not isfinite(scores.sum()):
+            chosen[:] = True
         if wanted > 1:
             chosen[: self.first_rows], self.first_rows = True, 0
         chosen[(-self.seen - 1) % SAMPLE_STEP :: SAMPLE_STEP] = True
-        self.seen += len(table)
+        self.seen += len(chosen)
         encoded, given = self.encoded.choose(rows.matrix, wanted, chosen), self.given.counts
         if not isinstance(table, SparseTable):
             given = self.given.choose(table.matrix, wanted, chosen)
-        if chosen.any():
+        if np.count_nonzero(chosen):
             self._compare(rows, chosen, _ask(scorer, table[chosen]))
             self.encoded.counts, self.given.counts = encoded, given
         if self.fault:  # for good: a second try might not meet the row that showed it

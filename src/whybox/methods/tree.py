@@ -40,8 +40,12 @@ class TreeShap:
         interactions: Also split each value into a main effect and half of each pair's effect.
 
     Examples:
-        >>> TreeShap(interactions=True).name
-        'tree'
+        >>> import whybox as wb
+        >>> from sklearn.tree import DecisionTreeRegressor
+        >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+        >>> model = DecisionTreeRegressor().fit(X, [0, 0, 0, 4])
+        >>> wb.explain(model, X[3:], X[:1], method=wb.TreeShap()).values
+        array([[2., 2.]])
     """
 
     name: ClassVar[str] = "tree"

@@ -121,6 +121,7 @@ class TreeGame:
     ) -> None:
         """Give `keep` the totals of each block of (row, target) cells that want one output."""
         self._ensemble.check_matrix(matrix)
+        matrix = np.ascontiguousarray(matrix)
         n_terms = self._n_players if pairs is None else pairs.max() + 1
         most_rows = min(self._most_rows, max(16, BLOCK_CELLS // max(n_terms, matrix.shape[1])))
 
@@ -129,18 +130,34 @@ class TreeGame:
                 rows, targets = (columns[start:end] == output).nonzero()
                 for block in _even_blocks(len(rows), most_rows):
                     chosen = start + rows[block]
-                    count = self._padded(len(chosen))
-                    cells, totals = aligned((matrix.shape[1], count)), aligned((n_terms, count))
-                    for at in range(0, len(chosen), 64):  # a transpose that stays in the cache
-                        part = chosen[at : at + 64]
-                        cells[:, at : at + len(part)] = matrix[part].T
-                    for first, algorithm in self._plan:
-                        if 0 <= output - first < len(self._leaf_values):
-                            sums = Sums(cells, self._leaf_values[output - first], totals, output)
-                            algorithm.add(sums, pairs, stop)
-                    keep(chosen, targets[block], totals[:, : len(chosen)])
+                    keep(
+                        chosen,
+                        targets[block],
+                        self._totals(matrix, chosen, output, n_terms, pairs, stop),
+                    )
 
         run_in_parts(solve_part, len(matrix), self._n_jobs, least=64)
+
+    def _totals(
+        self,
+        matrix: Floats,
+        rows: Ints,
+        output: int,
+        terms: int,
+        pairs: Ints | None,
+        stop: Event | None,
+    ) -> Floats:
+        both = aligned((terms + matrix.shape[1], self._padded(len(rows))))
+        totals, cells = both[:terms], both[terms:]
+        for at in range(0, len(rows), 128):  # a transpose that stays in the cache
+            part = matrix.take(rows[at : at + 128], axis=0)
+            cells[:, at : at + len(part)] = part.T
+        for first, algorithm in self._plan:
+            if 0 <= output - first < len(self._leaf_values):
+                algorithm.add(
+                    Sums(cells, self._leaf_values[output - first], totals, output), pairs, stop
+                )
+        return totals[:, : len(rows)]
 
 
 class _Planner:

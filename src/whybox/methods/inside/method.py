@@ -45,8 +45,12 @@ class InsideShap:
         settle: Also sample until so many leading features are in a certain order.
 
     Examples:
-        >>> InsideShap(tolerance=0.01).name
-        'inside'
+        >>> import whybox as wb
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> X, method = [[0, 0], [0, 1], [1, 0], [1, 1]], wb.InsideShap(tolerance=0.01)
+        >>> model = LogisticRegression().fit(X, [0, 0, 0, 1])
+        >>> wb.explain(model, X[3:], X, output="probability", method=method).values.round(2)
+        array([[0.04, 0.04]])
     """
 
     name: ClassVar[str] = "inside"
