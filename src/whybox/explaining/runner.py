@@ -1,6 +1,6 @@
 """A method fitted to one model and background: turns tables into explanations."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -31,7 +31,7 @@ from whybox.methods.protocol import (
 )
 from whybox.models.adapter import Model, Scorer, input_names
 from whybox.results.explanation import Explanation
-from whybox.results.joining import joined
+from whybox.results.joining import Assembly
 from whybox.results.record import Record
 
 Advance = Callable[[int], object]
@@ -85,10 +85,7 @@ class Runner:
             checks += confirm_conversion(self.model, self.schema, X, data)
         if self.model is not None and not self.by_name:
             checks += confirm_unused(self.model, self.schema, X)
-        whole = joined(
-            self._batches(data, logged, advance),
-            data,
-        )
+        whole = self._in_batches(data, logged, advance)
         return self._in_callers_order(replace(whole, model_rows=whole.model_rows + checks), X)
 
     def serve(self, X: Any) -> Explanation | None:
@@ -146,9 +143,9 @@ class Runner:
         spent = self.witness.confirm(self._self_scoring is not None) if self.witness else 0
         return self.record.setup_model_rows + spent
 
-    def _batches(
+    def _in_batches(
         self, data: pd.DataFrame | Table, logged: Floats | None, advance: Advance | None
-    ) -> Iterator[Explanation]:
+    ) -> Explanation:
         # A model is the caller's code, which may not be safe to call from several threads.
         threads = self.n_jobs if self._self_scoring else 1
         rounds = -(-len(data) // (self._batch_rows * threads))
@@ -158,15 +155,19 @@ class Runner:
         first = max(1, size // 32) if advance and not self._self_scoring else size
         parts = [slice(*ends) for ends in pairwise([0, *range(first, len(data), size), len(data)])]
 
-        def batch(part: slice, stop: Event) -> Explanation:
+        assembly = Assembly(data)
+
+        def batch(part: slice, stop: Event) -> int:
             some = data[part] if isinstance(data, Table) else data.iloc[part]
             rows = some if isinstance(some, Table) else self.schema.encode(some)
-            return self._batch(rows, some, None if logged is None else logged[part], stop)
+            scores = None if logged is None else logged[part]
+            assembly.put(part.start, self._batch(rows, some, scores, stop))
+            return len(rows)
 
-        for e in in_order(batch, parts, threads):
-            yield e
+        for done in in_order(batch, parts, threads):
             if advance is not None:
-                advance(len(e))
+                advance(done)
+        return assembly.whole()
 
     def _batch(
         self, rows: Table, data: Any, scores: Floats | None, stop: Event, calls: int = 0
