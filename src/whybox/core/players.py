@@ -13,7 +13,7 @@ from whybox.core.table import Table, positions
 
 Groups = Mapping[str, Sequence[Hashable]] | Literal["auto"]
 TOGETHER = 0.75  # the rank correlation from which columns move together
-AUTO_ROWS, AUTO_COLUMNS = 5_000, 2_000
+FEWEST_ROWS, AUTO_ROWS, AUTO_COLUMNS = 30, 5_000, 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +60,11 @@ def _moving_together(table: Table) -> dict[str, list[Hashable]]:
     from scipy.sparse.csgraph import connected_components
 
     schema = table.schema
-    if len(schema.columns) > AUTO_COLUMNS:
-        raise InputError(f"groups='auto' takes up to {AUTO_COLUMNS:,} columns. Name the groups.")
+    if len(schema.columns) > AUTO_COLUMNS or len(table) < FEWEST_ROWS:
+        raise InputError(
+            f"groups='auto' needs a background of at least {FEWEST_ROWS} rows and at most "
+            f"{AUTO_COLUMNS:,} columns. Give one, or name the groups."
+        )
     rows = table[:: -(-len(table) // AUTO_ROWS)].matrix
     _, chain = connected_components(_linked(rows, schema.is_category), directed=False)
     groups: dict[str, list[Hashable]] = {}

@@ -11,8 +11,8 @@ from whybox.core.table import Table
 from whybox.methods.mashap.confusion import Confusion
 
 # Of the squares of: a row's disagreement, that of all rows, its miss, and that of all rows.
-WITH_LOG, WITH_MODEL = (2.5, 2.5, 0.05, 0.02), (6.0, 1.0, 0.3, 0.13)
-SURPRISE, LOOSE = 0.7, 0.15  # of the part of a miss that is unusual, and of loose credit
+WITH_LOG, WITH_MODEL = (2.5, 1.5, 0.02, 0.14), (6.0, 2.0, 0.1, 0.15)
+SURPRISE, LOOSE = 0.7, 0.5  # of the part of a miss that is unusual, and of loose credit
 MARGIN = 0.1  # of a column's range: how far beyond it the surrogate is trusted
 STRAY_BACKGROUND = 0.05
 

@@ -64,7 +64,8 @@ class Mashap:
     keep: Sequence[Hashable] = ()
 
     def __post_init__(self) -> None:
-        if isinstance(self.surrogate, str) and self.surrogate not in ("lightgbm", "paper"):
+        named = self.surrogate in ("lightgbm", "paper")
+        if not named and not hasattr(self.surrogate, "get_params"):
             raise InputError(
                 f"surrogate={self.surrogate!r} is unknown. "
                 "Choose 'lightgbm' or 'paper', or give an unfitted tree regressor."
@@ -101,9 +102,9 @@ class Mashap:
             return Log(rows, problem.score(rows.matrix))
         # On rows that it has learnt from, a surrogate's error would look smaller than it is.
         learnt = _shuffled(problem, background)[self.spot_count(problem) :]
-        if problem.weights is not None:
-            shares = problem.weights[learnt] / problem.weights[learnt].sum()
-            learnt = np.random.default_rng(problem.seed).choice(learnt, self.n_samples, p=shares)
+        if problem.weights is not None:  # none is left out, as one may be most of the background
+            rng = np.random.default_rng(problem.seed)
+            learnt = rng.choice(len(background), self.n_samples, p=problem.weights)
         fills = background.matrix[learnt]
         around = fills if rows is None else rows.matrix
         matrix = mixed_rows(around, fills, problem.players, self.n_samples, problem.seed)

@@ -113,7 +113,7 @@ class _Regression:
         # One penalty for all plain terms shares a slope evenly among copies of a column.
         rows = weights.sum() ** 2 / (weights**2).sum()
         spreads, used, left = _evidence(gram, np.where(terms.plain, 0, -1), rows)
-        exact = left <= EXACT * gram[-1, -1] * (1 - used / rows) ** 2
+        exact = left <= EXACT * gram[-1, -1] * (1 - used / rows) ** 2 and used < 0.8 * len(data)
         if not exact:
             spreads, used, left = _evidence(gram, np.where(terms.plain, 0, 1 + terms.columns), rows)
         solved = _solve(gram, spreads)

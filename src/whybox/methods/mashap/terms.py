@@ -81,7 +81,10 @@ class Terms:
 def _levels(codes: Floats) -> tuple[Floats, list[Floats], list[Floats]]:
     counts = np.bincount(codes.astype(int))
     knots = np.arange(len(counts) + 1.0)  # the last stands for all levels that come later
-    common = np.argsort(-counts, kind="stable")[: min(MOST_LEVELS, np.count_nonzero(counts))]
+    levels = np.count_nonzero(counts)  # if most rows have their own, they only name the rows
+    common = np.argsort(-counts, kind="stable")[
+        : min(MOST_LEVELS, levels) * (2 * levels < len(codes))
+    ]
     return knots, [1.0 * (knots == code) for code in common], []
 
 
