@@ -37,7 +37,7 @@ whybox.explain(model, pandas.read_parquet("1.parquet")).save("out.parquet")
 TREES = {"n_estimators": 100, "max_depth": 6, "num_leaves": 64, "verbose": -1}
 
 
-def run(rows=1_000_000):
+def run(rows=400_000):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         # As after an ordinary install, which compiles the libraries' bytecode.
         bytecode = {"PYTHONPYCACHEPREFIX": f"{folder}/bytecode", "PYTHONDONTWRITEBYTECODE": ""}
