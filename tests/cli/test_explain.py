@@ -5,11 +5,15 @@ import signal
 import subprocess
 import sys
 from dataclasses import dataclass, fields
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from openpyxl import load_workbook
@@ -220,6 +224,30 @@ def test_the_report_holds_the_rows_that_are_named(whybox, files):
     whybox(line, "k200")
     assert "238 of the 240 rows are left out" in Path("out.html").read_text(encoding="utf-8")
     assert "No row has the id 'k999'" in whybox.error(line, "k999")
+
+
+@pytest.mark.parametrize("out", ["out.csv"])
+def test_columns_that_start_empty_or_small(whybox, out):
+    def late(value, kind):
+        return pa.array([None] * 100 + [value] * 20, kind)
+
+    table = {
+        "a": np.arange(120.0),
+        "key": late("k", pa.string()),
+        "word": late("x", pa.string()),
+        "day": late(date(2024, 1, 31), pa.date32()),
+        "flag": late(True, pa.bool_()),
+        "sum": pa.array([Decimal("1.50")] * 119 + [Decimal("12345.25")], pa.decimal128(9, 2)),
+    }
+    pq.write_table(pa.table(table), "rows.parquet")
+    scoring("return X['a']")
+    line = "explain rows.parquet --model scoring:score --background rows.parquet --method lpi"
+    whybox(f"{line} --id key --reasons 1 --adverse higher --long long.parquet -o {out}")
+    assert pd.read_parquet("long.parquet")["key"].iloc[-1] == "k"
+    if out == "out.parquet":
+        last = wb.load(out).data.iloc[-1]
+        assert (last["word"], last["flag"], last["sum"]) == ("x", True, Decimal("12345.25"))
+        assert pd.Timestamp(last["day"]) == pd.Timestamp("2024-01-31")
 
 
 def test_users_text_stays_text(whybox):

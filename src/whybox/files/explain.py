@@ -94,7 +94,7 @@ class FileRun:
 
             def keep(e: Explanation) -> None:
                 if kept and kept.rows + len(e) < len(self.tables.data):
-                    kept.save(kept.rows, e)
+                    kept.save(kept.rows, e, delivery.columns(e) if self.client else None)
                     kept.count(len(e))
                 deliver(e)
 
@@ -126,7 +126,7 @@ class FileRun:
         if not (outputs := [*filter(None, (delivery.out, delivery.long, delivery.report))]):
             return None
         files = [p for rows in (tables.data, tables.background) if rows for p in rows.source.files]
-        # What workers write holds the reasons too.
+        # A cluster's chunks may become the output, so they hold the reasons too.
         worded = self.client and (delivery.adverse, delivery.reasons, stamps(delivery.wording))
         run = (choices, replace(self.first.record, setup_model_rows=0), stamps(files), worded)
         return stack.enter_context(kept_beside(outputs, run, private=self.client is None))
@@ -135,7 +135,7 @@ class FileRun:
         """The output, if the workers are to write it."""
         if not (self.client and kept and (out := self.delivery.out) and is_parquet(out)):
             return None
-        if workers_see(self.client, [kept.folder, *self.delivery.wording]):
+        if workers_see(self.client, [*kept.folder.glob("_*"), *self.delivery.wording]):
             return out
         self.tables.notes.append(f"The workers cannot see {out}, so it was written from here.")
         return None

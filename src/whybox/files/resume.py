@@ -75,7 +75,7 @@ def kept_beside(outputs: list[Path], run: object, private: bool) -> Iterator[Kep
     """`run` holds all that decides the results. The chunks outlast only a failure."""
     outputs = [path.resolve() for path in outputs]
     for path in outputs:  # the drafts of a run that was killed
-        for draft in path.parent.glob(f".{glob.escape(path.name[:100])}.{'[0-9a-f]' * 8}.tmp"):
+        for draft in path.parent.glob(f".{glob.escape(path.name[:100])}.{'[0-9a-f]' * 8}.*"):
             draft.unlink()
     kept = KeptChunks(outputs[0].with_name(f".{outputs[0].name[:100]}.parts"))
     mark = kept.folder / f"_{sha256(ascii(run).encode()).hexdigest()}"

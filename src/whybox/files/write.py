@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from whybox.core.errors import InputError
-from whybox.core.files import atomic
+from whybox.core.files import GrowingParquet, atomic
 from whybox.files.formats.parquet import PARQUET
 from whybox.files.resume import holds_only_parts
 from whybox.results.explanation import Explanation
@@ -121,15 +120,8 @@ def tables_to(path: Path) -> Iterator[Append]:
 
 @contextmanager
 def _parquet(draft: Path) -> Iterator[Append]:
-    writer = None
-
-    def append(table: pa.Table) -> None:
-        nonlocal writer
-        writer = writer or stack.enter_context(pq.ParquetWriter(draft, table.schema))
-        writer.write_table(table)
-
-    with ExitStack() as stack:
-        yield append
+    with closing(GrowingParquet(draft)) as file:
+        yield file.append
 
 
 @contextmanager
