@@ -19,7 +19,7 @@ def case(slug):
     train = X.sample(min(len(X), TRAINING_ROWS), random_state=0)
 
     def fitted(**options):
-        model = CatBoostClassifier(verbose=0, allow_writing_files=False, **options)
+        model = CatBoostClassifier(verbose=0, allow_writing_files=False, thread_count=1, **options)
         return model.fit(train, y[train.index], cat_features=categories)
 
     return fitted, X.sample(ROWS, replace=len(X) < ROWS, random_state=1), categories
