@@ -60,7 +60,7 @@ def assert_calibrated(model, truth, **options):
     assert 0.92 <= (np.abs(gaps) <= 1.96 * errors)[errors > 0].mean() <= 0.985
     assert_allclose(gaps[errors == 0], 0, atol=1e-12)
     assert np.linalg.norm(gaps) / 2 < 0.05 * np.linalg.norm(truth)
-    assert_allclose(runs[0].base_values + runs[0].values.sum(1), runs[0].predictions, atol=1e-12)
+    assert_allclose(runs[0].base_values + runs[0].values.sum(1), runs[0].predictions, 1e-6)
 
 
 @pytest.mark.parametrize("name", CLASSIFIERS)
@@ -82,10 +82,19 @@ def test_a_softmax_has_honest_intervals():
     assert_calibrated(model, own, output="probability")
 
 
-def test_an_exponential_has_honest_intervals():
-    model = LGBMRegressor(objective="poisson", **SMALL).fit(X, np.exp(SCORE.clip(-4, 4)))
+@pytest.mark.parametrize("unit", [1e-25, 1, 1e25])
+def test_an_exponential_has_honest_intervals(unit):
+    model = LGBMRegressor(objective="gamma", **SMALL).fit(X, unit * np.exp(SCORE.clip(-4, 4)))
     truth = enumerate_shapley(model.predict, ROWS, BACKGROUND)[0]
     assert_calibrated(model, truth, output="prediction")
+
+
+def test_a_feature_that_differs_in_no_mix_gets_exactly_zero():
+    model = booster().fit(X, SCORE > 0)
+    for method in ("auto", SAMPLED):
+        rows, background = ROWS.assign(c=1.0), BACKGROUND.assign(c=1.0)
+        e = wb.explain(model, rows, background, output="probability", method=method)
+        assert not e.values[:, 2].any() and e.values[:, 0].any()
 
 
 def test_weights_and_groups():

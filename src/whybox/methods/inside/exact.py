@@ -22,7 +22,8 @@ class Enumeration:
     replica: Replica
     problem: Problem
     keep: Bools  # (coalitions, columns)
-    weights: Floats  # (players, coalitions)
+    without: Ints  # (players, coalitions): each coalition less the player
+    weights: Floats  # (coalitions,)
     base_values: Floats
     batch_rows: int = 256
     exact: bool = True
@@ -36,25 +37,24 @@ class Enumeration:
             return None
         members = np.zeros((2**count, len(problem.players)), bool)
         members[:, playing] = np.arange(2**count)[:, None] >> np.arange(count) & 1
-        by_size = np.array([*(1 / (count * comb(count - 1, size)) for size in range(count)), 0])
-        sizes, weights = members.sum(axis=1), np.zeros(members.shape[::-1])
-        weights[playing] = np.where(members.T[playing], by_size[sizes - 1], -by_size[sizes])
+        partners = np.tile(np.arange(2**count), (len(problem.players), 1))
+        partners[playing] &= ~(1 << np.arange(count))[:, None]
+        by_size = np.array([0, *(1 / (count * comb(count - 1, size)) for size in range(count))])
         base_values = problem.mean(replica.form.scores(replica.background(problem).margins))
-        return cls(replica, problem, members[:, problem.players.of_column], weights, base_values)
+        keep, weights = members[:, problem.players.of_column], by_size[members.sum(axis=1)]
+        return cls(replica, problem, keep, partners, weights, base_values)
 
     def explain_unscored(self, batch: Unscored) -> Scored:
         _, predictions, targets = self.replica.score(batch)
-        others, keep, worths = self.problem.background.matrix, self.keep, []
+        others, keep, found = self.problem.background.matrix[:, None, None], self.keep, []
         step = 1 + STEP_CELLS // (len(others) * len(keep) * self.replica.width)
         for start in range(0, len(targets), step):
             check_stop(batch.stop)
-            mixed = masked_rows(
-                batch.rows.matrix[start : start + step, None], others[:, None, None], keep
-            )
+            mixed = masked_rows(batch.rows.matrix[start : start + step, None], others, keep)
             margins = self.replica.encode(Table(batch.rows.schema, mixed), scored=True).margins
             scores = self.replica.form.scores(margins)
-            worths.append(
-                self.problem.mean(scores.reshape(len(others), -1, len(keep), scores.shape[1]))
-            )
-        values = np.take_along_axis(self.weights @ np.concatenate(worths), targets[:, None], 2)
+            worth = self.problem.mean(scores.reshape(len(others), -1, len(keep), scores.shape[1]))
+            # By differences, so that a feature which changes nothing gets exactly 0.
+            found.append(self.weights @ (worth[:, None] - worth[:, self.without]))
+        values = np.take_along_axis(np.concatenate(found), targets[:, None], 2)
         return Scored(Attribution(values, self.base_values[targets]), predictions, targets)

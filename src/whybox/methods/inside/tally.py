@@ -32,7 +32,7 @@ class Tally:
         self.visits, self.targets = 0, targets.shape[1]
         self.known, self.mixed = known, limits.mixed[targets]
         self.bounds = limits.slopes[:, targets].swapaxes(0, 1)[:, :, None]
-        self.slopes = np.empty((rows, BANDS, self.targets, margins), "f4")
+        self.slopes = np.empty((rows, BANDS, self.targets, margins))
         # The targets' residuals, then the margins' gains.
         shape = (rows, BANDS, self.targets + margins, players)
         self.sums = np.zeros((*shape, PAIRS // BANDS))
@@ -42,7 +42,7 @@ class Tally:
         """Count gains, (visits, targets or margins, players, PAIRS), row after row."""
         rows, targets = len(self.known), self.targets
         gains = np.concatenate([scores, margins], axis=1)
-        gains *= (ratios / PAIRS).astype("f4")[:, None, None]
+        gains *= (ratios / PAIRS)[:, None, None]
         gains = gains.reshape(rows, -1, *gains.shape[1:3], BANDS, PAIRS // BANDS)
         gains = gains.transpose(
             0, 4, 2, 1, 3, 5
@@ -50,14 +50,14 @@ class Tally:
         flat = gains.reshape(*gains.shape[:3], -1)
         if not self.visits:
             spread = (gains - gains.mean(axis=3, keepdims=True)).reshape(flat.shape)
-            moments = (spread @ spread[:, :, targets:].swapaxes(2, 3)).astype(float)
+            moments = spread @ spread[:, :, targets:].swapaxes(2, 3)
             inverse = np.linalg.pinv(moments[:, :, targets:], 1e-4, hermitian=True)
             self.slopes[:] = moments[:, :, :targets] @ inverse
         flat[:, :, :targets] -= np.einsum("rbtm,rbmx->rbtx", self.slopes, flat[:, :, targets:])
         self.visits += gains.shape[3]
         self.sums += gains.sum(axis=3)
         self.squares += np.einsum("rbkvps,rbkvps->rbkp", gains, gains)
-        self.count += np.einsum("rbkvps->rbkp", (gains != 0).astype("f4"))
+        self.count += np.count_nonzero(gains, axis=(3, 5))
 
     def estimate(self, totals: Floats) -> tuple[Floats, Floats]:
         """(rows, targets, players) values that sum to `totals`, and their standard errors."""

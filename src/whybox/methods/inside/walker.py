@@ -87,7 +87,7 @@ class Walker:
         orders.climb(self.background.margins[visits.others], visits.steps, gains, path)
         scores = self.replica.form.scores(path.reshape(self.margins, -1).T)
         scores = scores.T.reshape(-1, *path.shape[1:])
-        found = np.empty((targets.shape[1], count, players, PAIRS), "f4")
+        found = np.empty((targets.shape[1], count, players, PAIRS))
         for target, credited in zip(targets.T, found, strict=True):
             chosen = scores[0] if len(scores) == 1 else scores[target, np.arange(count)]
             orders.credit(np.ascontiguousarray(chosen, float), visits.steps, credited)
