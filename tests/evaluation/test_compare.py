@@ -36,7 +36,7 @@ def test_verdicts_follow_faithfulness(found):
         "does not beat chance",
     ]
     assert found.failing(0.5) == ["flipped"]
-    assert found.finding.count("the fewest significant losses: exact, same.") == 1
+    assert found.finding.count("exact and same rank features most faithfully") == 1
     assert set(found.ranking().ranks.index[:2]) == {"exact", "same"}
 
 

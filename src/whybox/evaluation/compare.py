@@ -61,10 +61,7 @@ def compare(
     Args:
         model: A fitted estimator, pipeline or booster, or a function from a table to scores.
         X: The rows to explain.
-        explainers: By name, any of: a method or its settings; a function of
-            `(model, X, background)` or `(model, X)`, in which `model(rows)` is the function to
-            explain; or attributions for all rows of `X` (an array, a frame, or a whybox or shap
-            Explanation).
+        explainers: By name: methods, functions or attributions, as in `audit`.
         background: The rows that stand in for hidden features, and that explainers are given.
             It is required; `background=X` uses the rows themselves.
         background_weights: How much each row of the background counts.
@@ -91,7 +88,7 @@ def compare(
         >>> X, weights = np.random.default_rng(0).normal(size=(30, 4)), np.array([4, 3, 2, 1])
         >>> files = {"right": X * weights, "flipped": -X * weights}
         >>> wb.compare(lambda x: x @ weights, X, files, background=X).headline
-        'Most faithful, with the fewest significant losses: right.'
+        'right ranks features most faithfully: it loses the fewest tests against the others.'
     """
     explainers = named(explainers, [RANDOM])
     own = check_measures(measures, lower_is_better)

@@ -1,6 +1,7 @@
 """The three kinds of verdict: on values, on a ranking, and on lists of reasons."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ import pandas as pd
 
 from whybox.core.arrays import Bools, Floats, Ints
 from whybox.core.errors import UnsupportedModelError
-from whybox.evaluation import matching
 from whybox.evaluation import verdict as words
 from whybox.evaluation.checks import rank_accuracy
 from whybox.evaluation.faults import Faults, blocks, find_faults, spaced
@@ -28,8 +28,7 @@ NEAR_TIES = {True: 1e-4, None: 0.02, False: 0.15}  # of a row's largest effect, 
 
 def judge_values(h: Hearing, given: Given) -> Verdict:
     pilot, sampled = h.pilot(PILOT_ROWS), given.values[h.at(h.sample)]
-    distance = matching.distance_of(given.values[h.at(pilot)])
-    game, side = h.match(h.outputs(sampled), pilot, distance)
+    game, side = h.match(pilot, partial(_distance, given.values[h.at(pilot)]), sampled)
     places, sums = h.rows_to_check(game, side, h.truths.of(game, side, pilot), given.values)
     given, e = given[h.at(places)], h.explanation
     stand_in = e is not None and e.record.declaration.stand_in and not h.claim.exact
@@ -50,6 +49,15 @@ def judge_values(h: Hearing, given: Given) -> Verdict:
     truths, nearest = h.references(game, side, truth.values[places.searchsorted(h.sample)])
     evidence = found.evidence + remark
     return replace(found, evidence=evidence, values=sampled, truths=truths, truth=nearest)
+
+
+def _distance(values: Floats, truth: Floats) -> float:
+    """From 0 to 1. Each cell has one vote, so that faults in some do not hide what the rest are."""
+    values = np.nan_to_num(values, posinf=0, neginf=0)
+    sizes = np.abs(values) + np.abs(truth)
+    # A wrong sign counts little, or reversed values would be far from their own source.
+    gaps = 0.9 * np.abs(np.abs(values) - np.abs(truth)) + 0.1 * np.abs(values - truth)
+    return float(np.mean(gaps / (sizes + sizes.mean() / 10 + 1e-300)))
 
 
 def _with_rounded_splits(
@@ -77,7 +85,7 @@ def judge_ranking(h: Hearing, given: Given) -> Verdict:
     def distance(truth: Floats) -> float:
         return (1 - np.nan_to_num(mean_interval(rank_accuracy(values, truth)).mean)) / 4
 
-    game, side = h.match(h.outputs(), h.sample, distance)
+    game, side = h.match(h.sample, distance)
     truth = h.truths.of(game, side, h.sample)
     score, low, high, rows, _ = mean_interval(rank_accuracy(values, truth.values))
     truths, nearest = h.references(game, side, truth.values)
@@ -110,7 +118,7 @@ def judge_reasons(h: Hearing, named: Ints, given: Given | None = None) -> Verdic
         return found
 
     game, side = h.match(
-        h.outputs(), pilot, lambda true: min(wrong(pilot, true, None, d).mean() for d in directions)
+        pilot, lambda true: min(wrong(pilot, true, None, d).mean() for d in directions)
     )
     first = h.truths.of(game, side, pilot)
     direction = min(directions, key=lambda d: wrong(pilot, first.values, None, d).mean())

@@ -59,8 +59,14 @@ def _judge(h: Hearing, source: Any) -> tuple[Verdict, float]:
         return _judge_given(h, given[:, :, 0] if given.values.ndim == 3 else given), np.nan
     outputs = h.scored.model.outputs
     targets = outputs.labels[::-1] if h.claim.target is None else [h.claim.target]
-    by_class = [_judge_given(h.about(t), given[:, :, outputs.position(t)]) for t in targets]
+    by_class = [_judge_given(_about(h, t), given[:, :, outputs.position(t)]) for t in targets]
     return min(by_class, key=lambda each: round(each.score, 6)), np.nan
+
+
+def _about(h: Hearing, target: Any) -> Hearing:
+    chosen = np.full(len(h.sample), h.scored.model.outputs.position(target))
+    truths = replace(h.truths, scored=replace(h.scored, chosen=chosen, rivals=None))
+    return replace(h, claim=replace(h.claim, target=target), truths=truths)
 
 
 def _judge_given(h: Hearing, given: Given) -> Verdict:
@@ -101,13 +107,9 @@ class Ledger:
                 if isinstance(error, UnsupportedModelError):
                     self.notes.append(f"{name} was not judged on {model}: {error}")
                 else:
-                    self.lines.append(keys | Verdict("error", reason=str(error).rstrip(".")).line())
+                    self._failed(model, name)
                 continue
-            if (
-                found.truths
-                and not any(each.any() for each in found.truths.values())
-                and not h.is_file
-            ):
+            if not h.is_file and found.truths and not any(map(np.any, found.truths.values())):
                 self.notes.append(f"{model} uses no feature, so {name} is not judged on it.")
                 continue
             line = keys | found.line() | {"truth": found.truth, "seconds": seconds}
@@ -130,20 +132,19 @@ class Ledger:
         """No explainer may go unjudged, and if all raised errors there is nothing to report."""
         if self.errors and all(line["verdict"] == "error" for line in self.lines):
             raise next(iter(self.errors.values()))
-        for name in (n for n in explainers if n not in {line["explainer"] for line in self.lines}):
+        for name in sorted(set(explainers) - {line["explainer"] for line in self.lines}):
             if name not in self.errors:
                 raise InputError(
                     "No model's output varies between these rows and the background, so there is "
                     "nothing to explain. Give more rows, or columns that vary."
                 )
-            reason = str(self.errors[name]).rstrip(".")
-            self.lines.append(
-                {"model": "", "explainer": name} | Verdict("error", reason=reason).line()
-            )
-        checks = ["truth", "ranking", "direction", "scale", "coverage"]
-        return pd.DataFrame(
-            self.lines, columns=["model", "explainer", *checks, *COLUMNS, "seconds"]
-        )
+            self._failed("", name)
+        checks = ["model", "explainer", "truth", "ranking", "direction", "scale", "coverage"]
+        return pd.DataFrame(self.lines, columns=[*checks, *COLUMNS, "seconds"])
+
+    def _failed(self, model: str, name: str) -> None:
+        found = Verdict("error", reason=str(self.errors[name]).rstrip("."))
+        self.lines.append({"model": model, "explainer": name} | found.line())
 
     def _score(self, keys: dict[str, str], values: Any, found: Verdict, sample: Sample) -> None:
         rows = sample.labels_at(sample.places)
@@ -154,9 +155,7 @@ class Ledger:
 
 
 def joined(tables: list[pd.DataFrame], first: list[str]) -> pd.DataFrame:
-    table = pd.concat(
-        [t for t in tables if len(t)] or [pd.DataFrame(columns=first)], ignore_index=True
-    )
+    table = pd.concat([*filter(len, tables)] or [pd.DataFrame(columns=first)], ignore_index=True)
     return table[[*first, *table.columns.drop(first)]]
 
 

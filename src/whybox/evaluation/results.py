@@ -211,7 +211,9 @@ class Comparison(Judgement):
         leaders = losses.index[losses == losses.min()]
         if len(leaders) == len(losses):
             return "No explainer is significantly more faithful overall."
-        return f"Most faithful, with the fewest significant losses: {', '.join(leaders)}."
+        ranks, loses = ("ranks", "it loses") if len(leaders) == 1 else ("rank", "they lose")
+        lead = f"{' and '.join(leaders)} {ranks} features most faithfully"
+        return f"{lead}: {loses} the fewest tests against the others."
 
     @property
     def finding(self) -> str:
