@@ -4,6 +4,7 @@ import shutil
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from timeit import repeat, timeit
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from playwright.sync_api import sync_playwright
 from threadpoolctl import threadpool_limits
 
 import whybox as wb
-from benchmarks.harness import Result, best_time
+from benchmarks.harness import Result
 
 SIZES = [(1000, 30), (100_000, 10), (100_000, 30), (100_000, 100)]
 TRAINING_ROWS = 5000
@@ -26,6 +27,10 @@ def case(rows, columns):
     y = train @ rng.normal(size=columns) + train.x0 * train.x1 > rng.logistic(size=len(train))
     model = LGBMClassifier(n_estimators=100, max_depth=6, n_jobs=1, verbose=-1).fit(train, y)
     return model, X.rename("id{}".format)
+
+
+def cpu_time(work, calls=1):
+    return min(repeat(work, timer=time.process_time, number=calls, repeat=3)) / calls
 
 
 def in_browser(browser, path, last_id):
@@ -57,12 +62,12 @@ def measure(rows, columns, browser, path):
     explainer = wb.Explainer(model, n_jobs=1)
     e, one = explainer(X), explainer(X.iloc[0].to_dict())
     reasons = {
-        "explaining, s": best_time(lambda: wb.explain(model, X, n_jobs=1)),
-        "reasons, s": best_time(lambda: e.reasons(4, **options)),
-        "with a format, s": best_time(lambda: e.reasons(4, adverse=True, wording=formatted)),
-        "one row as JSON, µs": 1e6 * best_time(lambda: one.to_records(4, **options), most=1000),
+        "explaining, s": cpu_time(lambda: wb.explain(model, X, n_jobs=1)),
+        "reasons, s": cpu_time(lambda: e.reasons(4, **options)),
+        "with a format, s": cpu_time(lambda: e.reasons(4, adverse=True, wording=formatted)),
+        "one row as JSON, µs": 1e6 * cpu_time(lambda: one.to_records(4, **options), 1000),
     }
-    page = {"writing": best_time(lambda: e.report(path)), "MB": path.stat().st_size / 1e6}
+    page = {"writing": timeit(lambda: e.report(path), number=1), "MB": path.stat().st_size / 1e6}
     return size | reasons, size | page | in_browser(browser, path, X.index[-1])
 
 
@@ -75,9 +80,9 @@ def run():
         Result(
             "Reasons",
             "Four reasons a row, from a wording table whose sentences quote the row's value, with "
-            "features in families of two; then with the format `,.2f` for that value. "
-            "The model is LightGBM with 100 trees of depth 6, on "
-            "normal columns, and is explained exactly. Each time is the best on one thread.",
+            "features in families of two; then with the format `,.2f` for that value. The model "
+            "is LightGBM with 100 trees of depth 6, on normal columns, and is explained exactly. "
+            "Each figure is the least CPU time of three runs on one thread.",
             reasons,
         ),
         Result(

@@ -92,21 +92,21 @@ class Reasons:
         for feature in pd.unique(features):
             part = slice(*features.searchsorted([feature, feature + 1]))
             texts.append(self._all_spelt(feature, rows[part], effects[part]))
-        doubted = ~e.reliable | (e.std_errors is None)
-        fields = {
-            "reason": (pd.array(pa.concat_arrays(texts), STRING), None),
-            "feature": (pd.array(e.feature_names, STRING).take(features), None),
-            "effect": (pd.array(effects, "float64"), np.nan),
-            "unsure": (pd.array(ranks.unsure[rows, places] | doubted[rows], "bool"), False),
-        }
-        if self.table:
-            fields["code"] = (pd.array(self.table.codes, STRING).take(features), None)
+        spelt, names = pd.array(pa.concat_arrays(texts), STRING), pd.array(e.feature_names, STRING)
+        unsure = ranks.unsure[rows, places] | ~e.reliable[rows] | (e.std_errors is None)
 
-        def taken(at: Any, suffix: str = "") -> dict[str, Any]:
-            return {
-                name + suffix: values.take(at, allow_fill=True, fill_value=gap)
-                for name, (values, gap) in fields.items()
+        def taken(at: Ints, suffix: str = "") -> dict[str, Any]:
+            """A line of -1 takes the gap that is put at the end."""
+            chosen = np.append(features, -1)[at]
+            fields = {
+                "reason": spelt.take(at, allow_fill=True),
+                "feature": names.take(chosen, allow_fill=True),
+                "effect": np.append(effects, np.nan)[at],
+                "unsure": np.append(unsure, False)[at],
             }
+            if self.table:
+                fields["code"] = pd.array(self.table.codes, STRING).take(chosen, allow_fill=True)
+            return {name + suffix: values for name, values in fields.items()}
 
         review = ranks.review.sum(axis=1) > 0
         if long:
@@ -119,9 +119,9 @@ class Reasons:
             for place in range(self.k):
                 columns |= taken(lines[:, place], f"_{place + 1}")
         if self.forbidden:
-            names = np.full(len(e), None)
-            names[review] = [self._under_review(line) for line in ranks.review[review].tolist()]
-            columns |= {"review": review[rows], "review_for": pd.array(names[rows], STRING)}
+            whose = np.full(len(e), None)
+            whose[review] = [self._under_review(line) for line in ranks.review[review].tolist()]
+            columns |= {"review": review[rows], "review_for": pd.array(whose[rows], STRING)}
         return pd.DataFrame(columns, index=e.index[rows] if long else e.index, copy=False)
 
     def _columns(self, feature: int) -> list[str]:
