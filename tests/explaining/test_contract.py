@@ -96,6 +96,11 @@ def test_the_background_is_never_implied(case):
             call()
 
 
+def test_groups_are_not_found_from_the_first_batch():
+    with pytest.raises(wb.InputError, match="looks at the background"):
+        wb.explain(DecisionTreeRegressor().fit(X, Y), X, groups="auto")
+
+
 def test_the_result_says_what_the_rows_were_compared_with():
     assert "a background of 200 rows" in repr(wb.explain(TREE, X[:2], X))
     assert "the training data" in repr(wb.explain(TREE, X[:2]))

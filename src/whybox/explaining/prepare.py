@@ -72,6 +72,10 @@ def prepare(
     else:
         if choices.method is not None and background is None:
             _refuse_if_needed(choices.method)  # before the model is troubled
+        if choices.groups == "auto" and background is None:
+            raise NoBackgroundError(
+                "groups='auto' looks at the background. Give one, or name the groups."
+            )
         source, table = _adapt(choices, model, background, rows)
         witness = Witness(model, source, table)
         source, outputs = replace(source, probed=source.probed + witness.cost), source.outputs
