@@ -40,6 +40,12 @@ def form_of(rows: Any) -> Hashable:
     return library, tuple((label, _meaning(dtype)) for label, dtype in dtypes.items())
 
 
+def same_form(rows: Any, background: Any) -> bool:
+    """Whether both are pandas frames with the very same columns and types."""
+    both = isinstance(rows, pd.DataFrame) and isinstance(background, pd.DataFrame)
+    return both and rows.dtypes.equals(background.dtypes) and form_of(rows) == form_of(background)
+
+
 def suits(schema: Schema, rows: Any, by_name: bool) -> bool:
     """Whether a set-up in the form of `schema` can serve `rows`, if need be after a conversion.
 

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from whybox.core.log import Log, log_outputs, log_scores, split_log
 from whybox.core.players import Groups, Players
 from whybox.core.scale import CLIP
 from whybox.core.table import Table
-from whybox.explaining.forms import background_like, shared_columns, some_of
+from whybox.explaining.forms import background_like, same_form, shared_columns, some_of
 from whybox.explaining.runner import Runner
 from whybox.explaining.witness import Witness
 from whybox.methods import registry
@@ -116,7 +117,7 @@ def _adapt(choices: Choices, model: Any, background: Any, rows: Any) -> tuple[Mo
 
     if background is None:
         return adapted(Table.of(some_of(rows), names, categorical))
-    if rows is not None:
+    if rows is not None and not same_form(rows, background):
         shared = rows if own else shared_columns(rows, background)
         for some in (shared, rows)[: 1 + (shared is not rows)]:
             if spent := tried(some):
@@ -207,7 +208,9 @@ def _record(
 
 
 def _name(model: Any) -> str:
-    """Its class, or a function's own name."""
+    """Its class, or the name of its function or file."""
+    if isinstance(model, str | PurePath):
+        return PurePath(model).name
     if inspect.ismethod(model):
         return f"{type(model.__self__).__name__}.{model.__name__}"
     return model.__name__ if inspect.isfunction(model) else type(model).__name__
