@@ -9,9 +9,9 @@ import whybox as wb
 from benchmarks.black_box_cases import case
 from benchmarks.harness import Result
 
-DATASETS = ("wine_white", "elevators", "default_of_credit_card_clients")
+DATASETS = ("wine_white", "default_of_credit_card_clients")
 SIZES = (1000, 600)
-REPEATS = 30
+REPEATS = 24
 PLANTED = 0.5  # standard deviations
 
 

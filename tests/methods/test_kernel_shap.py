@@ -202,6 +202,25 @@ def test_a_column_that_the_model_never_reads_gets_exactly_zero(fills, columns, p
     assert found.values[:, ::3].all() and found.reliable.all()
 
 
+def test_enumeration_leaves_no_rounding_on_unread_columns():
+    X, background = draw(3, 5, 9)
+    found = kernel(lambda rows: 0.1 * (rows[:, :6].sum(axis=1) > 6), X + 2, background)
+    assert found.values[:, :6].any() and not found.values[:, 6:].any()
+
+
+def test_one_huge_score_does_not_make_a_small_column_look_unread():
+    X, background = draw(2, 300, 14)
+    background[0, 0] = 1e14
+    found = kernel(lambda rows: rows[:, 0] + rows[:, 1], X, background)
+    assert found.values[:, 1].all() and not found.values[:, 2:].any()
+
+
+def test_trying_unread_columns_leaves_the_budget_to_a_single_background_row():
+    x, fill = np.random.default_rng(0).uniform(0.6, 1.5, size=(2, 1, 60))
+    found = kernel(lambda rows: rows[:, :30].prod(axis=1), x, fill, tolerance=0.01)
+    assert found.reliable.all() and not found.values[:, 30:].any()
+
+
 def test_a_column_that_only_the_explained_row_brings_into_play_is_not_idle():
     X, background = draw(2, 200, 16)
     X[0, :2] = 9

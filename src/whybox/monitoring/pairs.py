@@ -15,7 +15,7 @@ from whybox.shapley.designs import Ladder
 from whybox.shapley.games import Games, Visits
 from whybox.shapley.idle import Trial, slack_of
 
-GAMES = 40_000  # to aim at
+GAMES = 8000  # to aim at
 ROUNDS = (2, 16)  # the least and most
 BLOCK_CELLS = 2**21
 

@@ -17,8 +17,8 @@ BATCH_ROUNDING = 1e-6  # of their usual spread
 
 def slack_of(scores: Floats) -> Floats:
     """(outputs,): the largest change in a score that counts as none."""
-    spread = np.median(np.abs(scores - np.median(scores, axis=0)), axis=0)
-    return np.maximum(ROUNDING * np.abs(scores).max(axis=0), BATCH_ROUNDING * spread)
+    middle = np.median(scores, axis=0)
+    return ROUNDING * np.abs(middle) + BATCH_ROUNDING * np.median(np.abs(scores - middle), axis=0)
 
 
 @dataclass(eq=False)
@@ -49,15 +49,15 @@ class Trial:
         if 2 * len(others) <= self.left:
             self._compare(masked_rows(rows, others, keep), masked_rows(others, rows, keep))
 
-    def visit(self, row: Floats, matrix: Floats, fills: Ints, rng: np.random.Generator) -> None:
-        """Try a row's games with these background rows: at the row itself, then at coalitions."""
-        ends = fills[: self.left // 3]
-        for some in self.blocks(ends):
+    def visit(
+        self, row: Floats, matrix: Floats, fills: Ints, count: int, rng: np.random.Generator
+    ) -> None:
+        """Try a row's games with these fills: `count` times at the row, and as often at random."""
+        for some in self.blocks(fills[:count]):
             if len(some) < self.left:
                 scores = self._score(row[None]).repeat(len(some), axis=0)
                 self._compare(np.tile(row, (len(some), 1)), matrix[some], scores)
-        # A third of what is left is kept for tracing.
-        for some in self.blocks(np.resize(fills, self.left // 3)):
+        for some in self.blocks(np.resize(fills, min(count, self.left // 3))):
             self.mix(row, matrix[some], rng)
 
     def blocks(self, places: Ints) -> Iterator[Ints]:
@@ -90,7 +90,11 @@ class Trial:
 
     def _changes(self, rows: Floats, others: Floats, scores: Floats) -> tuple[Bools, Floats]:
         swapped = self._score(self._swap(rows, others))
-        return (np.abs(swapped - scores) - self.slack).max(axis=1) > 0, swapped
+        return self._moves(scores, swapped) > 0, swapped
+
+    def _moves(self, old: Floats, new: Floats) -> Floats:
+        """By how much the change in any output exceeds rounding."""
+        return np.max(np.abs(new - old) - ROUNDING * np.abs(old) - self.slack, axis=-1)
 
     def _swap(self, rows: Floats, others: Floats) -> Floats:
         return np.where(self.idle[self.of_column], others, rows)
@@ -105,10 +109,8 @@ class Trial:
             return
         swapped = self.idle[self.of_column] & (self.of_column <= players[:, None])
         path = self._score(masked_rows(others[:count, None], rows[:count, None], swapped))
-        path = path.reshape(count, len(players), -1)
-        steps = (np.abs(np.diff(path, axis=1, prepend=scores[:count, None])) - self.slack).max(
-            (0, 2)
-        )
+        path = np.hstack([scores[:count, None], path.reshape(count, len(players), -1)])
+        steps = self._moves(path[:, :-1], path[:, 1:]).max(axis=0)
         self.idle = self.idle.copy()
         self.idle[players[(steps > 0) | (steps == steps.max())]] = False
 

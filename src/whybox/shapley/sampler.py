@@ -11,7 +11,7 @@ from whybox.core.arrays import Bools, Floats, Ints
 from whybox.shapley.averaging import Estimate, Known, Sample, pool, sample_mean, whole_mean
 from whybox.shapley.designs import Ladder
 from whybox.shapley.games import Games, Solved, Visits
-from whybox.shapley.idle import Trial
+from whybox.shapley.idle import ROUNDING, Trial
 from whybox.shapley.ranks import estimated_error, rank_excess
 
 MARGIN = 1.1  # asking for a little more than seems needed saves most rows a further round
@@ -102,7 +102,7 @@ class _Tally:
         allowance = self._next_allowance() if self.visited else self._first_allowance()
         places, levels = self._choose(allowance)
         if len(places) and self.idle.any():
-            self._try_idle(self.order[places], int(allowance * self._idle_share))
+            self._try_idle(places, levels, allowance)
             places, levels = self._choose(allowance)  # dearer, if a player woke
         return self._visits(places, levels) if len(places) else None
 
@@ -122,6 +122,7 @@ class _Tally:
         self.estimate = whole_mean(self.games.background.weights[self.order], self.solved)
         if self.enumerated:  # every player took part, and an idle one got only rounding
             values, slack = self.estimate.values, self.sampler.slack[self.games.outputs[self.row]]
+            slack = slack + ROUNDING * np.abs(self.solved.values).max(axis=(0, 1))
             values[self.sampler.idle[:, None] & (np.abs(values) <= slack)] = 0
 
     def _seat(self, idle: Bools) -> None:
@@ -184,11 +185,15 @@ class _Tally:
         levels = self.sampler.ladder.levels(self.sizes[places], boosts - 1, allowance)
         return places[levels >= 0], levels[levels >= 0]
 
-    def _try_idle(self, fills: Ints, allowance: int) -> None:
-        games, background = self.games, self.games.background
-        trial = Trial(games.score, background.of_column, self.sampler.slack, self.idle, allowance)
-        trial.visit(games.rows[self.row], background.matrix, fills, self.rng)
-        self.spent += allowance - trial.left
+    def _try_idle(self, places: Ints, levels: Ints, allowance: int) -> None:
+        games, background, fills = self.games, self.games.background, self.order[places]
+        # After the first round, go by the rows used: a design at its limit uses fewer.
+        used = 2 * self.sampler.ladder.pairs[levels, self.all_sizes[fills]].sum() + 3 * len(fills)
+        tries = int((min(allowance, used) if self.visited else allowance) * self._idle_share)
+        left = self.effort.most - self.spent - allowance
+        trial = Trial(games.score, background.of_column, self.sampler.slack, self.idle, left)
+        trial.visit(games.rows[self.row], background.matrix, fills, tries // 3, self.rng)
+        self.spent += left - trial.left
         if (trial.idle != self.idle).any():
             self._seat(trial.idle)
 

@@ -105,6 +105,8 @@ class KernelShap:
         if trial.idle.any():
             count = min(pilot_rows // 16, BATCH_CELLS // 4 // len(of_column))
             trial.shuffle(background.mixtures(count, seed))
+        if (trial.idle == varies).all() and (np.ptp(background.scores, axis=0) > slack).any():
+            trial.idle = np.zeros_like(varies)  # some column is read, and a small budget missed it
         visit_cost = _visit_cost(background, ladder)
         effort = self._effort(problem, background, visit_cost, score.rows - before)
         # How many of the dearest games a first round can spare for scouts and odd rows.

@@ -28,7 +28,7 @@ def draw(terms: list[Term], score: Score, count: int, seed: int) -> Drawn:
     keys, rows = _at(terms, quantiles)
     scores = score(rows)
     middle, slack = np.median(scores[:plain], axis=0), slack_of(scores)
-    spread = np.maximum(scores[:plain].std(axis=0), np.maximum(slack, 1e-300))
+    spread = np.maximum(scores[:plain].std(axis=0), slack + 1e-12 * np.ptp(scores, axis=0) + 1e-300)
 
     def oddness(found: Floats) -> Floats:
         return np.max(np.abs(found - middle) / spread, axis=1)
