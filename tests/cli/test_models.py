@@ -91,6 +91,14 @@ def test_catboost(whybox, loans, kind):
     check(model, X, model.predict(X, prediction_type="RawFormulaVal"))
 
 
+def test_flags_with_gaps_are_numbers_to_a_model_of_numbers(whybox, loans, booster):
+    X = loans[0].assign(member=loans[0]["member"].where(loans[0].index != 230))
+    X.to_csv("rows.csv", index=False)
+    whybox(f"{EXPLAIN} model.txt")
+    X = X.astype({"member": float})
+    check(booster, X, booster.predict(X, raw_score=True))
+
+
 def test_onnx(whybox, loans):
     pytest.importorskip("onnxruntime")
     X = loans[0][["age", "member"]].astype("float32")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from whybox.cli.options import Texts, option
 from whybox.core.errors import InputError
-from whybox.files.names import find_column
+from whybox.files.names import find_column, listed_in
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,12 @@ class ReasonOptions:
         """For `Explanation.reasons`, beside `adverse`."""
         if self.reasons is None:
             return None
-        lists = ([n] if find_column(columns, n) else n.split(",") for n in self.forbidden or ())
+        forbidden = listed_in(self.forbidden or (), columns)
         return {
             "k": self.reasons,
             "reference": self.reference,
             "wording": self.wording and self.wording.absolute(),
             "points": self.points,
             "floor": self.floor or 0.0,
-            "forbidden": [find_column(columns, name) or name for each in lists for name in each],
+            "forbidden": [find_column(columns, name) or name for name in forbidden],
         }

@@ -19,7 +19,7 @@ class Typed:
     """Values of one Arrow type, parsed first if they come as text."""
 
     kind: pa.DataType
-    dtype: Any = None  # a pandas extension dtype to give them
+    dtype: Any = None  # a pandas extension dtype to give them, or float
     tidy: bool = False  # no model depends on the spelling, so spaces and accents are evened out
     respelt: Mapping[str, str] = field(default_factory=dict)
 
@@ -27,7 +27,9 @@ class Typed:
         values = self.to_arrow(values, notation, is_text)
         if hasattr(self.dtype, "__from_arrow__"):
             return self.dtype.__from_arrow__(values)
-        if pa.types.is_floating(self.kind):
+        if self.dtype is float:  # true and false as 1 and 0, where some are missing
+            values = values.cast(parse.NUMBER)
+        if pa.types.is_floating(values.type):
             return values.to_numpy(zero_copy_only=False)
         return values.to_pandas().array
 
@@ -46,16 +48,6 @@ class Typed:
         return values.cast(self.kind, safe=not pa.types.is_floating(self.kind))
 
 
-class Booleans:
-    """True and false as 1 and 0, where a model of numbers meets missing ones."""
-
-    kind = parse.BOOLEAN
-
-    def read(self, values: pa.Array, notation: Notation, is_text: bool) -> Any:
-        flags = Typed(self.kind).to_arrow(values, notation, is_text)
-        return flags.cast(parse.NUMBER).to_numpy(zero_copy_only=False)
-
-
 @dataclass(frozen=True)
 class KnownValues:
     """Values from a set that is known in full: each spelling in the files has its meaning."""
@@ -69,7 +61,7 @@ class KnownValues:
         return self.meanings.take(places.to_numpy())
 
 
-Reader = Typed | Booleans | KnownValues
+Reader = Typed | KnownValues
 
 
 def holds_text(kind: pa.DataType) -> bool:

@@ -13,15 +13,7 @@ import pyarrow.compute as pc
 
 from whybox.core.errors import InputError, listed
 from whybox.files import parse
-from whybox.files.convert import (
-    Booleans,
-    KnownValues,
-    LevelFinder,
-    Reader,
-    Typed,
-    folded,
-    holds_text,
-)
+from whybox.files.convert import KnownValues, LevelFinder, Reader, Typed, folded, holds_text
 from whybox.files.formats import Source
 from whybox.files.notation import Notation
 from whybox.files.parse import BOOLEAN, INTEGER, NUMBER, TEXT, WIDER, is_number
@@ -174,7 +166,7 @@ class Survey:
         if changes:
             self.notes.append(f"In {self.name!r}, read {', '.join(changes[:3])}.{advice}")
 
-    def _typed(self) -> Typed | Booleans:
+    def _typed(self) -> Typed:
         kind, dtype = self._kind(), self.dtype
         if is_number(kind) and len(self.currencies) > 1:
             raise InputError(
@@ -184,10 +176,8 @@ class Survey:
         if kind != self.stored or (NUMBER in self.kinds and pa.types.is_integer(kind)):
             kind, dtype = NUMBER if kind == self.stored else kind, None
         if self.has_missing and not hasattr(dtype, "__from_arrow__"):
-            if kind == BOOLEAN and self.expected.kind == "number":
-                return Booleans()
             if kind == BOOLEAN:
-                dtype = pd.BooleanDtype()
+                dtype = float if self.expected.kind == "number" else pd.BooleanDtype()
             elif pa.types.is_integer(kind):
                 kind, dtype = (kind, pd.Int64Dtype()) if self.is_id else (NUMBER, None)
         return Typed(kind, dtype, self.tidy, self._respelt() if holds_text(kind) else {})

@@ -12,6 +12,11 @@ def find_column(names: Sequence[str], wanted: str) -> str | None:
     return wanted if wanted in alike else alike[0] if len(alike) == 1 else None
 
 
+def listed_in(given: Sequence[str], names: Sequence[str]) -> list[str]:
+    """An option may be repeated, or list its columns with commas."""
+    return [n for each in given for n in ([each] if find_column(names, each) else each.split(","))]
+
+
 def gist(name: str) -> str:
     # The apostrophe is the one that keeps a name such as "=x" from being a formula.
     plain = unicodedata.normalize("NFKC", name).strip().removeprefix("'").casefold()

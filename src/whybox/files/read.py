@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from whybox.files.dialect import settled
 from whybox.files.formats import Source, open_source
 from whybox.files.formats.grid import TextTable
 from whybox.files.infer import Survey
-from whybox.files.names import find_column
+from whybox.files.names import find_column, listed_in
 from whybox.files.notation import Notation
 from whybox.files.rows import FileRows, chunk_rows
 from whybox.models.adapter import input_names
@@ -123,14 +123,6 @@ def open_tables(
     return InputTables(rows, reference, list(features), outcomes, categorical, notes, weights)
 
 
-def find_columns(source: Source, wanted: Sequence[str], asker: str) -> list[str]:
-    """The file's own names for `wanted`, which may differ in case, spaces and underscores."""
-    names = source.schema.names
-    found = {name: find_column(names, name) for name in wanted}
-    _require(source, found, wanted, asker)
-    return [own for own in found.values() if own is not None]
-
-
 def _require(source: Source, found: Columns, needed: Sequence[str], asker: str) -> None:
     if absent := [name for name in needed if found[name] is None]:
         raise InputError(
@@ -140,10 +132,11 @@ def _require(source: Source, found: Columns, needed: Sequence[str], asker: str) 
 
 
 def _named(source: Source, given: Sequence[str], option: str) -> list[str]:
-    """An option may be repeated, or list its columns with commas."""
+    """The file's own names for the columns that an option gives."""
     names = source.schema.names
-    parts = ([each] if find_column(names, each) else each.split(",") for each in given)
-    return list(dict.fromkeys(find_columns(source, list(chain(*parts)), option)))
+    found = {name: find_column(names, name) for name in listed_in(given, names)}
+    _require(source, found, list(found), option)
+    return list(dict.fromkeys(filter(None, found.values())))
 
 
 def _all_but(source: Source, model: Any, unwanted: Sequence[str | None]) -> Columns:
@@ -176,7 +169,9 @@ def _features(source: Source, taken: Sequence[str], unwanted: Sequence[str]) -> 
 
 def _weights(source: Source, columns: Columns, wanted: str) -> str:
     """The weights' name in the frames, which joins `columns` unless it is a feature's."""
-    [own] = find_columns(source, [wanted], "--background-weights")
+    own, *more = _named(source, [wanted], "--background-weights")
+    if more:
+        raise InputError(f"--background-weights names {wanted!r}. Give one column.")
     name = next((name for name in columns if columns[name] == own), own)
     columns[name] = own
     return name
