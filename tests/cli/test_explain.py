@@ -226,7 +226,7 @@ def test_the_report_holds_the_rows_that_are_named(whybox, files):
     assert "No row has the id 'k999'" in whybox.error(line, "k999")
 
 
-@pytest.mark.parametrize("out", ["out.csv"])
+@pytest.mark.parametrize("out", ["out.parquet", "out.csv"])
 def test_columns_that_start_empty_or_small(whybox, out):
     def late(value, kind):
         return pa.array([None] * 100 + [value] * 20, kind)

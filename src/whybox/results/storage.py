@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from whybox.core.errors import InputError, listed
-from whybox.core.files import atomic
+from whybox.core.files import GrowingParquet, atomic
 from whybox.results.explanation import Explanation
 from whybox.results.parquet import ABOUT, FORMAT, KEY, PREFIX, parts_of, readable
 from whybox.results.record import Record
@@ -50,10 +50,20 @@ def saving(path: str | PathLike[str]) -> Iterator[Callable[..., None]]:
 
     `extra` holds further columns, which `load` passes over. The file appears only at the end.
     """
-    with atomic(path) as draft, ExitStack() as stack:
-        writer = _Writer(draft, stack)
-        yield writer.write
-        writer.finish()
+    about: dict[str, Any] = {}
+
+    def write(e: Explanation, extra: Mapping[str, Any] | None = None) -> None:
+        parts.append(pa.Table.from_pandas(to_columns(e).assign(**extra or {}), preserve_index=True))
+        if about:  # every part counts the set-up, which was done once
+            about["model_rows"] += e.model_rows - e.record.setup_model_rows
+        else:
+            about.update(_describe(e))
+
+    with atomic(path) as draft, closing(GrowingParquet(draft, _open)) as parts:
+        yield write
+        if parts.file is None:
+            raise InputError("There are no rows to save. Give at least one.")
+        parts.file.add_key_value_metadata({KEY: json.dumps(about, default=str)})
 
 
 def load(path: str | PathLike[str]) -> Explanation:
@@ -107,28 +117,6 @@ def describe(e: Explanation, ids: Sequence[Hashable]) -> str:
 
 def _wanted(file: pq.ParquetFile) -> list[str]:
     return [name for name in file.schema_arrow.names if name != ABOUT]
-
-
-@dataclass
-class _Writer:
-    path: PathLike[str]
-    stack: ExitStack
-    file: pq.ParquetWriter | None = None
-    about: dict[str, Any] | None = None
-
-    def write(self, e: Explanation, extra: Mapping[str, Any] | None = None) -> None:
-        table = pa.Table.from_pandas(to_columns(e).assign(**extra or {}), preserve_index=True)
-        if self.file is None or self.about is None:
-            self.file = self.stack.enter_context(_open(self.path, table.schema))
-            self.about = _describe(e)
-        else:  # every part counts the set-up, which was done once
-            self.about["model_rows"] += e.model_rows - e.record.setup_model_rows
-        self.file.write_table(table.cast(self.file.schema))
-
-    def finish(self) -> None:
-        if self.file is None:
-            raise InputError("There are no rows to save. Give at least one.")
-        self.file.add_key_value_metadata({KEY: json.dumps(self.about, default=str)})
 
 
 def _open(path: PathLike[str], schema: pa.Schema) -> pq.ParquetWriter:
