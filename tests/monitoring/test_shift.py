@@ -96,7 +96,7 @@ def test_the_printout_the_plot_and_the_page(tmp_path):
     assert [label.get_text() for label in ax.get_yticklabels()] == ["job", "a", "2 other features"]
     found.report(tmp_path / "shift.html")
     page = (tmp_path / "shift.html").read_text("utf-8")
-    assert "&lt;b&gt;$c$" in page and "<b>$c$" not in page and "exclude 0: job" in page
+    assert "&lt;b&gt;$c$" in page and "<b>$c$" not in page and "Clear effects: job" in page
 
 
 def test_one_class_of_several_must_be_named():

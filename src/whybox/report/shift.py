@@ -30,7 +30,9 @@ def finding(shift: Shift) -> list[str]:
         f"The mean {shift.output} went from {old} ({shift.rows[0]:,} rows) to {new} "
         f"({shift.rows[1]:,} rows).",
         f"The gap is {number(shift.gap, '+')}, with a 95% interval of {low} to {high}{chance}.",
-        f"Intervals that exclude 0: {names or 'none'}. By chance alone, up to one in 20 would.",
+        f"Clear effects: {names}. About 1 in 20 unchanged features also looks clear."
+        if names
+        else "No feature's effect is clearly more than chance.",
     ]
 
 

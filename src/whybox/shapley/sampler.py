@@ -16,6 +16,7 @@ from whybox.shapley.ranks import estimated_error, rank_excess
 
 MARGIN = 1.1  # asking for a little more than seems needed saves most rows a further round
 GROWTH = (0.2, 3.0)  # the least and most that a round adds, as multiples of what is spent
+TRIAL_SHARE = 0.3
 MOST_BOOST = 14  # levels between the games of one round: 128 times the coalitions
 
 # From a row's place in the batch and some background rows, to (those rows, players, targets): a
@@ -132,18 +133,16 @@ class _Tally:
         differs = differing.any(axis=0)
         self.idle, self.movable = differs & idle, differs & ~idle
         self.all_sizes = (differing & ~idle).sum(axis=1, dtype=np.int16)
+        # Trying the idle players may cost a part of what leaving them out saves.
+        seated = max(int(self.all_sizes.sum()), 1)
+        self.idle_share = TRIAL_SHARE * min(np.count_nonzero(differing & idle) / seated, 1.0)
 
     @property
     def sizes(self) -> Ints:
         return self.all_sizes[self.order]
 
-    @property
-    def _idle_share(self) -> float:
-        """Trying the idle players may cost what they save, up to as much as the games."""
-        return min(self.idle.sum() / max(self.movable.sum(), 1), 1)
-
     def _first_allowance(self) -> int:
-        effort, sizes, dearer = self.effort, self.sizes, 1 + self._idle_share
+        effort, sizes, dearer = self.effort, self.sizes, 1 + self.idle_share
         if (exact := self.costs[-1, sizes].sum()) * dearer <= effort.exact:
             return max(int(exact), int(effort.first / dearer))
         whole = self.costs[self.sampler.boosts[self.order], sizes].sum()
@@ -161,7 +160,7 @@ class _Tally:
                 excess = max(excess, float(rank_excess(*self.estimate, effort.settle)))
             growth = np.clip(MARGIN * excess**2 - 1, *GROWTH) if excess > 1 else 0
             wanted = min(wanted, growth * max(self.spent, effort.first))
-        return int(wanted / (1 + self._idle_share))
+        return int(wanted / (1 + self.idle_share))
 
     def _choose(self, allowance: int) -> tuple[Ints, Ints]:
         """Places in `order`, and their levels, that cost at most `allowance`."""
@@ -187,12 +186,14 @@ class _Tally:
 
     def _try_idle(self, places: Ints, levels: Ints, allowance: int) -> None:
         games, background, fills = self.games, self.games.background, self.order[places]
-        # After the first round, go by the rows used: a design at its limit uses fewer.
         used = 2 * self.sampler.ladder.pairs[levels, self.all_sizes[fills]].sum() + 3 * len(fills)
-        tries = int((min(allowance, used) if self.visited else allowance) * self._idle_share)
+        # The first round also gives the trial what its games leave over.
+        tries = max(used * self.idle_share, 0 if self.visited else allowance - used, 3 * len(fills))
         left = self.effort.most - self.spent - allowance
         trial = Trial(games.score, background.of_column, self.sampler.slack, self.idle, left)
-        trial.visit(games.rows[self.row], background.matrix, fills, tries // 3, self.rng)
+        trial.visit(
+            games.rows[self.row], background.matrix, fills, int(min(tries, left)) // 3, self.rng
+        )
         self.spent += left - trial.left
         if (trial.idle != self.idle).any():
             self._seat(trial.idle)

@@ -30,7 +30,7 @@ PILOT_ROWS = 60_000  # once for all rows
 LEAST_VISITS = 3  # that give a standard error
 FIRST_VISITS = 100  # that give one to stop on
 SCOUTS = 5
-SPARED = 6  # one game in this many
+SPARED = 15  # one game in this many
 
 BATCH_MODEL_ROWS = 2**20
 BATCH_CELLS = 2**23
@@ -100,9 +100,12 @@ class KernelShap:
         )
         before, slack = score.rows, slack_of(background.scores)
         varies = background.differing(background.matrix[0], np.arange(background.size)).max(axis=0)
-        trial = Trial(score, of_column, slack, varies, pilot_rows // 2)
+        tries = pilot_rows // 2
+        if pilot_rows < FIRST_ROWS:  # a small budget is better spent on games
+            tries = min(tries, max(tries // 6, 3 * background.players))
+        trial = Trial(score, of_column, slack, varies, tries)
         trial.shuffle(background.matrix, background.scores)
-        if trial.idle.any():
+        if trial.idle.any() and pilot_rows >= FIRST_ROWS:
             count = min(pilot_rows // 16, BATCH_CELLS // 4 // len(of_column))
             trial.shuffle(background.mixtures(count, seed))
         if (trial.idle == varies).all() and (np.ptp(background.scores, axis=0) > slack).any():
