@@ -43,7 +43,7 @@ class Confusion:
             shares[:, player] = max(1 - lost / size, 0) * slack / (slack + max(lost, 0))
             likeness = np.bincount(owners, ~own * ((gram[:, own] @ effect) ** 2).sum(axis=1))
             best = np.argsort(-likeness)[:MOST_MIMICS]
-            mimics[player] = best[likeness[best] > likeness.max() / 2].tolist()
+            mimics[player] = best[likeness[best] > 0.7 * likeness.max()].tolist()
         return cls(shares[0], shares[1], mimics)
 
 

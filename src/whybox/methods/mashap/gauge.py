@@ -16,6 +16,11 @@ SURPRISE, LOOSE = 0.7, 0.5  # of the part of a miss that is unusual, and of loos
 MARGIN = 0.1  # of a column's range: how far beyond it the surrogate is trusted
 STRAY_BACKGROUND = 0.05
 
+DISAGREE, MISS = "The stand-in models disagree on this row.", "The stand-in misses this prediction."
+CONFUSED = "The log cannot tell {} apart. Give the model, or group them, as groups='auto' does."
+OUTSIDE = "{!r} is outside what the stand-in learnt from. Teach it such rows with Explainer.update."
+STRAY = "The background's {!r} is outside the log. Add rows like it to the log."
+
 
 class Estimate(NamedTuple):
     values: Floats  # (rows, players, targets)
@@ -60,7 +65,7 @@ class Extent:
         if np.average(far > MARGIN, weights=weights) <= STRAY_BACKGROUND:
             return ""
         name = background.schema.names[np.bincount(columns[far > MARGIN]).argmax()]
-        return f"the background's {name!r} is outside the log: add rows like it to the log"
+        return STRAY.format(name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +87,8 @@ class Gauge:
         unsure = weights[0] * spread**2 + weights[1] * self.disagreement**2
         missed = weights[2] * miss**2 + weights[3] * usual**2
         missed += SURPRISE * (miss - usual).clip(0) ** 2
-        remedy = "give the model, or a longer log" if self.confusion else "use method='kernel'"
-        causes = [f"the surrogates disagree on this row: {remedy}"]
-        causes += [f"the surrogates miss this row's prediction: {remedy}"]
+        remedy = "Give the model, or a longer log." if self.confusion else "Use method='kernel'."
+        causes = [f"{DISAGREE} {remedy}", f"{MISS} {remedy}"]
         cause, figures = 1 * (missed > unsure), {"disagreement": spread, "miss": miss}
         if self.confusion:
             loose, tied = squares * self.confusion.loose, squares * self.confusion.tied
@@ -92,28 +96,16 @@ class Gauge:
             unsure += (LOOSE * loose.sum(axis=1) + (1 - LOOSE) * moved) / (size**2 + moved)
             figures["confusion"] = np.sqrt(loose.sum(axis=1)) / size
             named = (figures["confusion"] > tolerance / 2) & (missed < unsure)
-            cause[named] = len(causes) + loose[named].argmax(axis=1)
-            causes += [self._confused(player) for player in range(len(self.names))]
-        figures["estimated_error"] = np.sqrt(unsure + missed)
-        doubts = np.where(
-            figures["estimated_error"] > tolerance, np.array(causes, object)[cause], ""
-        )
+            players, cause[named] = np.unique(loose[named].argmax(axis=1), return_inverse=True)
+            cause[named] += len(causes)
+            for player in players:
+                alike = sorted([player, *self.confusion.mimics[player]])
+                causes.append(CONFUSED.format(listed(self.names[each] for each in alike)))
+        error = figures["estimated_error"] = np.sqrt(unsure + missed)
+        doubts = np.where(error > tolerance, np.array(causes, object)[cause], "")
         figures["outside"], columns = self.extent.beyond(rows.matrix)
         if self.stray:
             doubts[:] = self.stray
         for column in np.unique(columns[outside := figures["outside"] > MARGIN]):
-            doubts[outside & (columns == column)] = (
-                f"{rows.schema.names[column]!r} is outside the rows that the surrogates learnt "
-                "from: teach them such rows with Explainer.update"
-            )
+            doubts[outside & (columns == column)] = OUTSIDE.format(rows.schema.names[column])
         return doubts, figures
-
-    def _confused(self, player: int) -> str:
-        assert self.confusion
-        names = [
-            self.names[each] for each in sorted([player, *self.confusion.mimics.get(player, [])])
-        ]
-        return (
-            f"the log cannot tell {listed(names)} apart: give the model, or explain them as one "
-            "with groups='auto' or a group of your own"
-        )

@@ -23,7 +23,7 @@ from whybox.results.record import Declaration
 
 FEWEST_ROWS = 10
 CHECKED_ROWS = 2_000  # for the figures that describe the whole fit
-UNCHECKED = "a single surrogate cannot be checked: give folds=2 or more"
+UNCHECKED = "A single stand-in cannot be checked. Give folds=2 or more."
 
 
 @dataclass(frozen=True)
