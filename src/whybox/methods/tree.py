@@ -86,11 +86,8 @@ class TreeShap:
 
     def _trees(self, form: Form, problem: Problem) -> Trees:
         """The form's trees, or a refusal if its values cannot be exact."""
-        name, trees, has_background = (
-            type(problem.model.final).__name__,
-            form.trees,
-            problem.has_background,
-        )
+        name, trees = type(problem.model.final).__name__, form.trees
+        has_background = problem.has_background
         if trees is None:
             raise _inexact(f"This {name} has no trees")
         if form.link is not None:

@@ -20,7 +20,7 @@ from whybox.trees.vectors import aligned
 from whybox.trees.walk import Walk, padded
 
 GROVE_NODES = 2**19
-BLOCK_ROWS = 30_000
+BLOCK_ROWS, WALK_ROWS = 30_000, 992  # with a power of two, the columns would collide in the cache
 BLOCK_CELLS = 2**22
 # Of the background's keys, which take 16 bytes each: how many a grove aims at, how many can be
 # counted at one time, and how many are kept between calls.
@@ -56,7 +56,8 @@ class TreeGame:
         self._leaf_values[:, nodes["player"] >= 0] = 0
         planner = _Planner(ensemble, nodes, roots)
         # Twigs gain from many rows at once. The walk gains from a block that stays in the cache.
-        self._padded, self._most_rows = (padded, 992) if background is None else (int, BLOCK_ROWS)
+        self._most_rows = WALK_ROWS if background is None else BLOCK_ROWS
+        self._padded: Callable[[int], int] = padded if background is None else int
         if background is None:
             self._plan = list(planner.path_dependent())
             means = np.add.reduceat(self._leaf_values * nodes["weight"], roots, axis=1)

@@ -95,7 +95,7 @@ def _add_twigs(
             used = _finish_leaf(table, size, value / divisor, count, used)
             spent += count * (size + len(counts))
         _hand_out(table, used, keys.ids, sums.totals)
-        done, spent = done + 1, spent + len(keys.ids) * (used + 1)
+        done, spent = done + 1, spent + len(keys.ids) * (int(used) + 1)
     return done
 
 

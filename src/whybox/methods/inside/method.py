@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -12,11 +12,13 @@ from whybox.methods.protocol import (
     SHAPLEY_MEANING,
     SHAPLEY_POWER,
     Attribution,
+    Fitted,
     Problem,
     Scored,
     Unscored,
 )
 from whybox.models.form import Form, refusal
+from whybox.models.probing import MOST_MIXED
 from whybox.results.record import Declaration
 from whybox.shapley.ranks import UNSETTLED, check_settle, rank_excess
 
@@ -25,7 +27,6 @@ if TYPE_CHECKING:
 
 TOLERANCE = 0.04
 LEAST_ORDERS, MOST_ORDERS = 512, 32_768  # the most is for the default tolerance
-MOST_MIXING = 8
 BATCH_ROWS, BATCH_CELLS = 2048, 2**21
 DOUBT = "The estimated error is above the tolerance. Raise orders."
 
@@ -42,7 +43,7 @@ class InsideShap:
     Args:
         orders: The most orders of the features for each row. Given alone, they are spent.
         tolerance: Stop sampling at this estimated error. 0.04 by default.
-        settle: Also sample until so many leading features are in a certain order.
+        settle: Also sample until the order of this many leading features is certain.
 
     Examples:
         >>> import whybox as wb
@@ -78,7 +79,7 @@ class InsideShap:
                 f"tolerance={tolerance!r} cannot be used. Give a share between 0 and 1, as in 0.02."
             )
 
-    def fit(self, problem: Problem) -> Any:
+    def fit(self, problem: Problem) -> Fitted:
         form = problem.form
         # numba is slow to import, and a refusal needs none.
         from whybox.methods.inside.exact import Enumeration
@@ -105,7 +106,7 @@ def _refuse_if_slower(form: Form, mixing: int) -> None:
     """Each feature that enters a mixed column costs a walk, and an encoding of every mixed row."""
     if form.trees and form.trees.credited is not None and (form.trees.player < 0).any():
         remedy = "Train with max_ctr_complexity=1 for exact values, or give no background"
-    elif mixing > MOST_MIXING:
+    elif mixing > MOST_MIXED:
         remedy = "Join those that it combines with groups="
     else:
         return
