@@ -112,7 +112,7 @@ def test_onnx(whybox, loans):
 
 def test_pickles_need_a_flag(whybox, loans):
     X, y = loans
-    model = HistGradientBoostingClassifier(max_iter=4).fit(X, y)
+    model = HistGradientBoostingClassifier(max_iter=4, categorical_features="from_dtype").fit(X, y)
     joblib.dump(model, "model.joblib", compress=3)
     Path("disguised.json").write_bytes(pickle.dumps(model))
     for name in ("model.joblib", "disguised.json"):

@@ -39,7 +39,7 @@ def set_up(
         if model is None:
             explainer = make().fit(*_log(tables, background, weights, seed))
         else:
-            explainer = make(background, background_weights=weights)
+            explainer = make(background=background, background_weights=weights)
         return explainer, next(explainer.stream(tables.data.chunks(FIRST_ROWS), tables.logged))
 
     try:
