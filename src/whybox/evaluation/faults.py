@@ -73,12 +73,7 @@ def find_faults(
 
     noise = float(np.median((miss / scale)[differ])) if differ.any() else 0.0
     if exact is None and truth.errors is None and differ.any():
-        some = np.flatnonzero(differ)[spaced(differ.sum(), TESTED_ROWS)]
-        clean, misses = 1 - differ.mean(), np.abs(values[some] - true[some])
-        # Sampling spreads its noise over three features or more.
-        few = (misses > slack).sum(axis=1) <= min(2, true.shape[1] - 1)
-        exact = bool(np.mean(few & (misses.max(axis=1) > NOISES * slack)) > 0.5)
-        exact |= bool(clean >= MOSTLY or (noise > MOST_NOISE and clean >= 1 - MOSTLY))
+        exact = _is_unsampled(values, true, differ, noise, slack)
     # Noise may be so slight that it passes for rounding in most rows.
     limit = NOISES * calm if exact else np.clip(NOISES * noise, MOST_NOISE, 1 + 3 * noise) * scale
     rows = broken | (differ & (miss > np.maximum(limit, ERRORS * np.hypot(own, theirs))))
@@ -95,6 +90,16 @@ def find_faults(
     if features or rows.any():
         rows, features = _spread(given, truth, rows, features, slack)
     return Faults(rows, features, differ, share, error, slack, unsettled)
+
+
+def _is_unsampled(values: Floats, truth: Floats, differ: Bools, noise: float, slack: float) -> bool:
+    """Whether the differences are too few, or too far from the exact rows, to be a sampler's."""
+    some = np.flatnonzero(differ)[spaced(int(differ.sum()), TESTED_ROWS)]
+    clean, misses = 1 - differ.mean(), np.abs(values[some] - truth[some])
+    # Sampling spreads its noise over three features or more.
+    few = (misses > slack).sum(axis=1) <= min(2, truth.shape[1] - 1)
+    confined = np.mean(few & (misses.max(axis=1) > NOISES * slack)) > 0.5
+    return bool(confined or clean >= MOSTLY or (noise > MOST_NOISE and clean >= 1 - MOSTLY))
 
 
 def sums_off(gaps: Floats, slack: Floats | float) -> Bools:

@@ -102,7 +102,7 @@ def _unpack(
             found = found[list(scored.players.names)]
         columns, index = found.columns, found.index
     try:
-        values = np.asarray(found, np.float64)
+        values: Floats = np.asarray(found, np.float64)
     except (TypeError, ValueError):
         values = np.empty(0)
     if values.ndim not in (2, 3):
