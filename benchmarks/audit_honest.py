@@ -30,7 +30,7 @@ def run():
         "is given as a bare array, with no claim. shap's Permutation and Kernel (400 samples) "
         "explain a classifier's probability, and its tree explainer runs on trees only. Its "
         f"probability values were named as its approximation in {named.sum()} "
-        f"of {len(named)} runs."
+        f"of {len(named)} runs. The audit's rules were adjusted with these runs in view."
     )
     return [Result("Honest sources", text, lines)]
 

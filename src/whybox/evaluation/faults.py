@@ -21,6 +21,7 @@ SINGLE = 2e-6  # of the model's output: many models compute in single precision
 MOSTLY = 0.9  # values that are exact in this share of rows were not sampled
 MOST_NOISE = 0.3  # no sampler is this far off in some rows, and exact in others
 NOISES = 8  # a row may be off by this many times the median row's error
+TAILS = 6  # or by this many times the upper quartile's, since some samplers are uneven
 ERRORS = 6  # or by this many times its standard error
 
 
@@ -71,11 +72,12 @@ def find_faults(
     sum_slack = slack * true.shape[1] ** 0.5 + DIGITS * typical
     adds_up = bool(np.median(np.abs(gap[some])) <= sum_slack)
 
-    noise = float(np.median((miss / scale)[differ])) if differ.any() else 0.0
+    noise, tail = np.quantile((miss / scale)[differ] if differ.any() else 0, [0.5, 0.75]).tolist()
     if exact is None and truth.errors is None and differ.any():
         exact = _is_unsampled(values, true, differ, noise, slack)
+    most = np.clip(max(NOISES * noise, TAILS * tail), MOST_NOISE, 1 + 3 * noise)
     # Noise may be so slight that it passes for rounding in most rows.
-    limit = NOISES * calm if exact else np.clip(NOISES * noise, MOST_NOISE, 1 + 3 * noise) * scale
+    limit = NOISES * calm if exact else most * scale
     rows = broken | (differ & (miss > np.maximum(limit, ERRORS * np.hypot(own, theirs))))
     rows |= sums_off(gap, sum_slack * scale / typical)
 
