@@ -37,7 +37,7 @@ class Path(NamedTuple):
     """The splits on the way to the present node. Level 0 sends all rows to the root."""
 
     width: tuple[int, ...]
-    vectors: Floats  # (levels, 1 + 3 × points, width)
+    vectors: Floats  # (levels, at least 1 + 3 × points, width)
     factors: Floats  # (levels, points, 2): t / f, and c / f² times the point's weight
     meets: Ints  # (levels, 3): a bit for each row that meets a player's conditions
     paired: Ints  # (slots,)
@@ -57,7 +57,8 @@ class Walk:
     def add(self, sums: Sums, pairs: Ints | None, stop: Event | None) -> None:
         grove, points, rows = self.grove, self.rules.shape[1], sums.totals.shape[1]
         levels, width = grove.depth + 1, WIDE if rows >= len(WIDE) else NARROW
-        vectors = aligned((levels, 1 + POINT * points, len(width)), make=np.empty)
+        # An odd count of vectors keeps the levels from colliding in the cache.
+        vectors = aligned((levels, (1 + POINT * points) | 1, len(width)), make=np.empty)
         meets, paired = np.empty((levels, 3), np.int64), np.empty(grove.slots, np.int64)
         path = Path(width, vectors, np.zeros((levels, points, 2)), meets, paired)
         vectors[0], meets[0] = 1, -1
