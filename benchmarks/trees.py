@@ -48,7 +48,10 @@ def run():
         ]
         cases = [(Case(name, model, game), rows) for name, model, rows in plans for game in GAMES]
         many = [compared(case, MANY, case.peers()) for case, _ in cases]
-        most = [compared(case, rows, {"Woodelf": case.woodelf}) for case, rows in cases]
+        most = [
+            compared(case, rows, rivals(case, row))
+            for (case, rows), row in zip(cases, many, strict=True)
+        ]
         for (case, rows), row in zip(cases, most, strict=True):
             row["the model's predict"] = timed(case.model.predict, table(rows))[0]
     first = (
@@ -57,9 +60,9 @@ def run():
         f"Against the fastest peer, whybox is {summary(many)}."
     )
     second = (
-        "The same, at the largest size that keeps this benchmark short. Only Woodelf is run: it is "
-        "the one peer whose time for a row falls as the rows grow, and the others take one row at "
-        f"a time. whybox is {summary(most)}."
+        "The same, at the largest size that keeps this benchmark short. The peers are the fastest "
+        "one at 10,000 rows, and Woodelf, the only one whose time for a row falls as rows are "
+        f"added. Against the faster of them, whybox is {summary(most)}."
     )
     return [
         Result("Trees: 10,000 rows", first, many),
@@ -69,9 +72,16 @@ def run():
     ]
 
 
+def rivals(case, row):
+    """Woodelf, and the peer that was fastest in this row of the first table."""
+    peers = case.peers()
+    fastest = min((name for name in peers if isinstance(row[name], float)), key=row.get)
+    return {name: peers[name] for name in ("Woodelf", fastest)}
+
+
 def headline(results):
     jobs = "Exact tree values, 10,000 rows", "Exact tree values, 100,000 to a million rows"
-    peers = "The fastest of shap, shapiq, Woodelf and the booster", "Woodelf"
+    peers = ["The fastest of shap, shapiq, Woodelf and the booster"] * 2
     figures = [summary(result.rows) for result in results[:2]]
     return [
         (job, peer, "A" + text[1:]) for job, peer, text in zip(jobs, peers, figures, strict=True)
