@@ -16,7 +16,7 @@ from xgboost import XGBClassifier, XGBRegressor
 import whybox as wb
 from benchmarks.harness import dataset
 
-# The flag's constants were chosen on the first half alone. The second has other models too.
+# The flag's constants were first chosen on the first half. The second has other models too.
 DEVELOPMENT = [
     *("elevators", "kc1", "breast_cancer", "mortgage", "adult", "credit_g", "kin8nm"),
     *("wine_white", "churn", "compas_two_years", "insurance", "hr", "delta_ailerons", "thera"),

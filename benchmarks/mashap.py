@@ -43,12 +43,11 @@ def by_lime(model, X):
 
 def speed():
     X, y = make_classification(ROWS, 19, n_informative=10, n_redundant=0, random_state=0)
-    design = Design(pd.DataFrame(X))
-    X = design(pd.DataFrame(X))
+    X = (X - X.mean(axis=0)) / X.std(axis=0, ddof=1)  # as Design would
     with warnings.catch_warnings(action="ignore"):  # it stops before it converges
         model = MLPClassifier((32, 16), max_iter=30, random_state=0)
         model.fit(X[:TRAINING_ROWS], y[:TRAINING_ROWS])
-    layers = Layers(design, model.coefs_, model.intercepts_, probability=True)
+    layers = Layers(Design(pd.DataFrame(X)), model.coefs_, model.intercepts_, probability=True)
     _, peer = timed(by_lime, model, X[:FEW_ROWS])
     options = {"method": "mashap", "output": "probability", "n_jobs": 1}
     wb.explain(model, X[:500], X[:500], **options)  # compiles

@@ -18,7 +18,7 @@ from whybox.core.arrays import Bools, Floats, Ints
 from whybox.core.log import Log
 from whybox.methods.mashap.stage import Stage, fit_stages
 from whybox.methods.mashap.surrogate import MOST_TREES, Surrogate, SurrogateGame, Trainer
-from whybox.methods.mashap.terms import Terms
+from whybox.methods.mashap.terms import Basis
 
 MOST_ROWS = 200_000  # a random sample of a longer log trains as good a surrogate
 STAGE_ROWS, FIDELITY_ROWS = 10_000, 5_000
@@ -28,7 +28,7 @@ CAUTIONS = (0.2, 100.0, 0.2, 5.0, 100.0)
 ONE_HOT = {"max_cat_to_onehot": 64}
 AT_RANDOM = ONE_HOT | {"feature_fraction_bynode": 0.7, "extra_trees": True}
 BY_TREE = {"feature_fraction": 0.4, "feature_fraction_bynode": 1}
-STYLES = (AT_RANDOM, ONE_HOT, {}, BY_TREE, AT_RANDOM)
+STYLES: list[Mapping[str, float]] = [AT_RANDOM, ONE_HOT, {}, BY_TREE, AT_RANDOM]
 BY_LEVEL = ONE_HOT | {"max_depth": 10, "num_leaves": 32, "feature_fraction_bynode": 0.7}
 COARSE = {"max_bin": 15, "bin_construct_sample_cnt": 2_000, "feature_fraction_bynode": 1}
 LONG_ROWS, ALL_TREES, FEWEST_TREES = 20_000, 500, 50  # on so many rows, the outputs share the trees
@@ -45,7 +45,7 @@ class Committee:
     log: Log  # the rows learnt from
     folds: Ints  # (rows,): the member that did not train on each
     logged: bool  # the rows come from a log, where one case may appear many times
-    terms: Terms  # what the additive stages were made of
+    terms: Basis  # what the additive stages were made of
 
     @classmethod
     def fit(
@@ -63,7 +63,7 @@ class Committee:
         ranked: Ints = np.arange(log.rows.matrix.shape[1])
         if staged and len(ranked) > BENT_COLUMNS:
             ranked = _by_promise(log[:LONG_ROWS], trainer.seed)
-        terms = Terms.of(some.rows, ranked, BENT_COLUMNS, MOST_TERMS)
+        terms = Basis.of(some.rows, ranked, BENT_COLUMNS, MOST_TERMS)
         bare = Surrogate(np.sort(ranked[:TREE_COLUMNS]) if staged else ranked)
         rest = fit_stages(terms, some, dealt, np.resize(CAUTIONS if logged else 0, size).tolist())
         stages = [next(rest)] if staged else []

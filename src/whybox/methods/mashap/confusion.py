@@ -7,9 +7,7 @@ from scipy.linalg import block_diag
 
 from whybox.core.arrays import Floats, Ints
 
-# A rival that loses less than this share of the surrogate's squared miss fits about as well, and
-# one that loses less than the second cannot be told from it at all.
-AS_WELL, TIED = 0.3, 0.003
+AS_WELL = 0.3  # a rival that loses this share of the squared miss fits about as well
 ROUNDING = 1e-10
 MOST_MIMICS = 3
 
@@ -17,7 +15,6 @@ MOST_MIMICS = 3
 @dataclass(frozen=True, eq=False)
 class Confusion:
     loose: Floats  # (players,): the share of the squared effect that could as well be another's
-    tied: Floats  # (players,): the share that is open whatever the fit
     mimics: dict[int, list[int]]  # those that follow a player's effect best
 
     @classmethod
@@ -31,7 +28,7 @@ class Confusion:
         gram = basis.T @ basis / len(basis)
         inverse = np.linalg.inv(gram + ROUNDING / 100 * np.eye(len(gram)))
         chance = len(basis) / max(len(basis) - len(gram), 1)  # many terms fit anything a little
-        shares, mimics = np.zeros((2, values.shape[1])), {}
+        shares, mimics = np.zeros(values.shape[1]), {}
         for player in np.unique(owners).tolist():
             own = owners == player
             some = basis[: len(values), own]
@@ -39,12 +36,12 @@ class Confusion:
             if not (size := np.sum(effect**2)):
                 continue
             lost = chance * np.sum(effect * np.linalg.solve(inverse[np.ix_(own, own)], effect))
-            slack = np.array([AS_WELL, TIED]) * noise + ROUNDING * size
-            shares[:, player] = max(1 - lost / size, 0) * slack / (slack + max(lost, 0))
+            slack = AS_WELL * noise + ROUNDING * size
+            shares[player] = max(1 - lost / size, 0) * slack / (slack + max(lost, 0))
             likeness = np.bincount(owners, ~own * ((gram[:, own] @ effect) ** 2).sum(axis=1))
             best = np.argsort(-likeness)[:MOST_MIMICS]
             mimics[player] = best[likeness[best] > 0.7 * likeness.max()].tolist()
-        return cls(shares[0], shares[1], mimics)
+        return cls(shares, mimics)
 
 
 def _orthonormal(design: Floats, owners: Ints) -> tuple[Floats, Ints]:

@@ -11,8 +11,8 @@ from whybox.core.table import Table
 from whybox.methods.mashap.confusion import Confusion
 
 # Of the squares of: a row's disagreement, that of all rows, its miss, and that of all rows.
-WITH_LOG, WITH_MODEL = (2.5, 1.5, 0.02, 0.14), (6.0, 2.0, 0.1, 0.15)
-SURPRISE, LOOSE = 0.7, 0.5  # of the part of a miss that is unusual, and of loose credit
+WITH_LOG, WITH_MODEL = (2.5, 3.0, 0.02, 0.06), (6.0, 2.0, 0.1, 0.15)
+SURPRISE = 0.7  # of the part of a miss that is unusual
 MARGIN = 0.1  # of a column's range: how far beyond it the surrogate is trusted
 STRAY_BACKGROUND = 0.05
 
@@ -22,7 +22,7 @@ OUTSIDE = "{!r} is outside what the stand-in learnt from. Teach it such rows wit
 STRAY = "The background's {!r} is outside the log. Add rows like it to the log."
 
 
-class Estimate(NamedTuple):
+class Consensus(NamedTuple):
     values: Floats  # (rows, players, targets)
     base_values: Floats
     disagreement: Floats  # (rows,): the norm of the members' standard deviation
@@ -77,7 +77,7 @@ class Gauge:
     stray: str  # the doubt on all rows, if the background lies beyond it
     names: tuple[str, ...]  # of the players
 
-    def read(self, rows: Table, found: Estimate, tolerance: float) -> tuple[np.ndarray, dict]:
+    def read(self, rows: Table, found: Consensus, tolerance: float) -> tuple[np.ndarray, dict]:
         """The doubts, and the figures behind them."""
         squares = np.einsum("rpt,rpt->rp", found.values, found.values)
         size = np.sqrt(squares.sum(axis=1)) + 1e-150
@@ -91,10 +91,9 @@ class Gauge:
         causes = [f"{DISAGREE} {remedy}", f"{MISS} {remedy}"]
         cause, figures = 1 * (missed > unsure), {"disagreement": spread, "miss": miss}
         if self.confusion:
-            loose, tied = squares * self.confusion.loose, squares * self.confusion.tied
-            moved = tied.sum(axis=1)  # on one column, that credit would make the values larger
-            unsure += (LOOSE * loose.sum(axis=1) + (1 - LOOSE) * moved) / (size**2 + moved)
+            loose = squares * self.confusion.loose
             figures["confusion"] = np.sqrt(loose.sum(axis=1)) / size
+            unsure += figures["confusion"] ** 2
             named = (figures["confusion"] > tolerance / 2) & (missed < unsure)
             players, cause[named] = np.unique(loose[named].argmax(axis=1), return_inverse=True)
             cause[named] += len(causes)

@@ -13,7 +13,7 @@ from whybox.core.log import Log
 from whybox.core.table import Table, positions
 from whybox.methods.mashap.committee import STAGE_ROWS, Committee
 from whybox.methods.mashap.confusion import Confusion
-from whybox.methods.mashap.gauge import Estimate, Extent, Gauge
+from whybox.methods.mashap.gauge import Consensus, Extent, Gauge
 from whybox.methods.mashap.leaks import leaks
 from whybox.methods.mashap.spot_check import measured_error
 from whybox.methods.mashap.surrogate import SurrogateGame, Trainer, mixed_rows
@@ -188,7 +188,7 @@ class FittedMashap:
         fitted = self.of(self.settings, problem, committee)
         return fitted, 0 if scores is not None else problem.score.rows
 
-    def _estimate(self, matrix: Floats, scores: Floats, targets: Ints | None = None) -> Estimate:
+    def _estimate(self, matrix: Floats, scores: Floats, targets: Ints | None = None) -> Consensus:
         """With no `targets`, of each row's highest output."""
         targets = scores.argmax(axis=1)[:, None] if targets is None else targets
         values = np.stack([each.values(matrix, targets) for each in self.members])
@@ -201,7 +201,7 @@ class FittedMashap:
         values -= mean
         variance = np.einsum("mrpt,mrpt->r", values, values) / max(len(values) - 1, 1)
         miss = np.linalg.norm(np.take_along_axis(scores, targets, axis=1) - guesses, axis=1)
-        return Estimate(mean, base, np.sqrt(variance), miss)
+        return Consensus(mean, base, np.sqrt(variance), miss)
 
     def _checked(self) -> "FittedMashap":
         """This fit with its figures, measured on real rows that the members did not train on."""

@@ -15,7 +15,7 @@ from whybox.core.arrays import Floats, Ints
 from whybox.core.log import Log
 from whybox.core.players import Players
 from whybox.methods.mashap.logistic import LogisticGame
-from whybox.methods.mashap.terms import Curve, Terms
+from whybox.methods.mashap.terms import Basis, Curve
 
 EXACT = 1e-5  # a linear fit that leaves less of the variance is the model itself
 ROUNDING = 1e-11  # the least noise, beside the sum of squares, that a float64 solve can stand
@@ -74,7 +74,7 @@ class StageGame:
 
 
 def fit_stages(
-    terms: Terms, log: Log, folds: Ints, cautions: Sequence[float]
+    terms: Basis, log: Log, folds: Ints, cautions: Sequence[float]
 ) -> Iterator[list[Stage]]:
     """For each output, a stage for each member's caution, fitted without that member's fold."""
     design = terms.design(log.rows.matrix)
@@ -90,7 +90,7 @@ def fit_stages(
 class _Regression:
     """Ridge regression, with each column's penalty set by the evidence (MacKay's updates)."""
 
-    terms: Terms
+    terms: Basis
     data: Floats  # (rows, 1 + terms + 1): a constant, the terms and the target; centred, weighted
     gram: Floats
     means: Floats  # (terms + 1,)
@@ -100,7 +100,7 @@ class _Regression:
     loss: float  # generalised cross-validation, on the scale of the scores
 
     @classmethod
-    def of(cls, terms: Terms, design: Floats, scores: Floats, logistic: bool) -> "_Regression":
+    def of(cls, terms: Basis, design: Floats, scores: Floats, logistic: bool) -> "_Regression":
         # Probabilities near 0 or 1 say little about their log-odds, least of all when rounded.
         weights = scores * (1 - scores) + 1e-300 if logistic else np.ones(len(scores))
         weights /= weights.mean()

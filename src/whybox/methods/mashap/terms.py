@@ -28,14 +28,14 @@ class Curve:
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class Basis:
     """Plain terms are a linear model's: lines, levels and gaps. Ramps let a line bend."""
 
     curves: tuple[Curve, ...]  # those of a column are adjacent, and share their knots
     plain: Bools
 
     @classmethod
-    def of(cls, rows: Table, ranked: Ints, bent: int, most: int) -> "Terms":
+    def of(cls, rows: Table, ranked: Ints, bent: int, most: int) -> "Basis":
         """Ramps for the first `bent` of the `ranked` columns, and plain terms while they fit."""
         curves: list[Curve] = []
         plain: list[bool] = []
@@ -60,8 +60,8 @@ class Terms:
     def columns(self) -> Ints:
         return np.array([curve.column for curve in self.curves], int)
 
-    def __getitem__(self, kept: Bools) -> "Terms":
-        return Terms(tuple(self.curves[place] for place in np.flatnonzero(kept)), self.plain[kept])
+    def __getitem__(self, kept: Bools) -> "Basis":
+        return Basis(tuple(self.curves[place] for place in np.flatnonzero(kept)), self.plain[kept])
 
     def design(self, matrix: Floats) -> Floats:
         """(rows, terms)."""
@@ -81,10 +81,9 @@ class Terms:
 def _levels(codes: Floats) -> tuple[Floats, list[Floats], list[Floats]]:
     counts = np.bincount(codes.astype(int))
     knots = np.arange(len(counts) + 1.0)  # the last stands for all levels that come later
-    levels = np.count_nonzero(counts)  # if most rows have their own, they only name the rows
-    common = np.argsort(-counts, kind="stable")[
-        : min(MOST_LEVELS, levels) * (2 * levels < len(codes))
-    ]
+    common = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)][:MOST_LEVELS]
+    if 2 * np.count_nonzero(counts) >= len(codes):  # such levels only name the rows
+        return knots, [], []
     return knots, [1.0 * (knots == code) for code in common], []
 
 
