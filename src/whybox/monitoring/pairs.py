@@ -13,7 +13,7 @@ from whybox.results.record import Declaration
 from whybox.shapley.background import Background
 from whybox.shapley.designs import Ladder
 from whybox.shapley.games import Games, Visits
-from whybox.shapley.idle import Trial, slack_of
+from whybox.shapley.idle import IdleTrial, slack_of
 
 GAMES = 8000  # to aim at
 ROUNDS = (2, 16)  # the least and most
@@ -53,7 +53,7 @@ class FittedPairs:
         games = Games(batch.score, background, batch.rows.matrix, batch.targets, batch.predictions)
         sizes = len(games.rows), background.size
         rounds = int(np.clip(GAMES // sum(sizes), *ROUNDS))
-        trial = Trial(
+        trial = IdleTrial(
             batch.score,
             background.of_column,
             slack_of(background.scores),

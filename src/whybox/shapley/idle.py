@@ -22,7 +22,7 @@ def slack_of(scores: Floats) -> Floats:
 
 
 @dataclass(eq=False)
-class Trial:
+class IdleTrial:
     """Players are taken for idle until a change in their values changes a score."""
 
     score: Score

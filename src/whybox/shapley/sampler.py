@@ -11,7 +11,7 @@ from whybox.core.arrays import Bools, Floats, Ints
 from whybox.shapley.averaging import Estimate, Known, Sample, pool, sample_mean, whole_mean
 from whybox.shapley.designs import Ladder
 from whybox.shapley.games import Games, Solved, Visits
-from whybox.shapley.idle import ROUNDING, Trial
+from whybox.shapley.idle import ROUNDING, IdleTrial
 from whybox.shapley.ranks import estimated_error, rank_excess
 
 MARGIN = 1.1  # asking for a little more than seems needed saves most rows a further round
@@ -190,7 +190,7 @@ class _Tally:
         # The first round also gives the trial what its games leave over.
         tries = max(used * self.idle_share, 0 if self.visited else allowance - used, 3 * len(fills))
         left = self.effort.most - self.spent - allowance
-        trial = Trial(games.score, background.of_column, self.sampler.slack, self.idle, left)
+        trial = IdleTrial(games.score, background.of_column, self.sampler.slack, self.idle, left)
         trial.visit(
             games.rows[self.row], background.matrix, fills, int(min(tries, left)) // 3, self.rng
         )

@@ -14,7 +14,7 @@ from whybox.results.record import Declaration
 from whybox.shapley.background import Background
 from whybox.shapley.designs import MOST_PLAYERS, Ladder
 from whybox.shapley.games import Games
-from whybox.shapley.idle import Trial, slack_of
+from whybox.shapley.idle import IdleTrial, slack_of
 from whybox.shapley.ranks import UNSETTLED, check_settle, estimated_error, rank_excess
 from whybox.shapley.sampler import Effort, Sampler
 
@@ -103,7 +103,7 @@ class KernelShap:
         tries = pilot_rows // 2
         if pilot_rows < FIRST_ROWS:  # a small budget is better spent on games
             tries = min(tries, max(tries // 6, 3 * background.players))
-        trial = Trial(score, of_column, slack, varies, tries)
+        trial = IdleTrial(score, of_column, slack, varies, tries)
         trial.shuffle(background.matrix, background.scores)
         if trial.idle.any() and pilot_rows >= FIRST_ROWS:
             count = min(pilot_rows // 16, BATCH_CELLS // 4 // len(of_column))

@@ -8,7 +8,7 @@ from whybox.core.arrays import Bools, Floats
 from whybox.methods.lime.rare import find_boxes, scouts
 from whybox.methods.lime.terms import Term
 from whybox.shapley.background import Score
-from whybox.shapley.idle import Trial, slack_of
+from whybox.shapley.idle import IdleTrial, slack_of
 
 SCOUTS = 20  # one sample in this many
 SMALLEST = 1e-12  # quantile
@@ -37,7 +37,7 @@ def draw(terms: list[Term], score: Score, count: int, seed: int) -> Drawn:
     of_column = np.empty(rows.shape[1], np.intp)
     for place, term in enumerate(terms):
         of_column[term.columns] = place
-    trial = Trial(score, of_column, slack, np.ones(len(terms), bool), left=2**62)
+    trial = IdleTrial(score, of_column, slack, np.ones(len(terms), bool), left=2**62)
     trial.shuffle(rows, scores)
 
     # Scouts only show the way: their chances are too uneven for them to count.
