@@ -108,8 +108,9 @@ def equal_error(models):
         "Error is ‖φ̂ − φ‖ / ‖φ‖. The truth is exact for "
         f"trees, and otherwise a run of {LONG_RUN:,} model rows with another seed. The method was "
         f"tuned on other datasets ({', '.join(TUNED_ON)}), though its stopping rule, its "
-        "standard errors for sparse features and the least data for a surrogate were each "
-        "revised once after a run on these.\n\n"
+        "standard errors for sparse features, the least data for a surrogate and the share of a "
+        "small budget that goes to rare rows and unread columns were each "
+        "revised after a run on these.\n\n"
         f"Geometric means: **{gmean(fewer):.1f}× fewer model rows** (least {min(fewer):.1f}×) and "
         f"**{gmean(faster):.1f}× less time** (least {min(faster):.1f}×)."
     )
