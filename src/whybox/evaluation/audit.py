@@ -10,7 +10,7 @@ from whybox.evaluation.claims import Claim, claims_of
 from whybox.evaluation.ledger import Bench, Ledger, joined, lowest_verdicts
 from whybox.evaluation.models import fit_models, named_models, needs_fitting, plain
 from whybox.evaluation.results import Audit, check_measures
-from whybox.evaluation.scored_rows import Options, Sample, rows_in_words
+from whybox.evaluation.scored_rows import DrawnRows, Options, rows_in_words
 from whybox.evaluation.similarity import MEASURES, Measure
 from whybox.evaluation.sources import Sources, is_precomputed, named
 from whybox.evaluation.statistics import summarise
@@ -94,7 +94,7 @@ def audit(
     background, weights = as_background(background, background_weights)
     if background is None and weights is not None:
         raise InputError("background_weights belong to a background. Give its rows too.")
-    sample, own_rows = Sample.draw(X, n_rows, seed), False
+    sample, own_rows = DrawnRows.draw(X, n_rows, seed), False
     if not models or any(map(needs_fitting, models.values())):
         if all(isinstance(model, str) for model in models.values()):
             sample, background = plain(sample, background, categorical)

@@ -24,7 +24,7 @@ from whybox.evaluation.results import (
     scores_of,
 )
 from whybox.evaluation.runs import ROUNDING, Run
-from whybox.evaluation.scored_rows import Options, Sample, ScoredRows
+from whybox.evaluation.scored_rows import DrawnRows, Options, ScoredRows
 from whybox.evaluation.similarity import MEASURES
 from whybox.evaluation.sources import Sources, by_function, is_fatal, named
 from whybox.evaluation.statistics import ALPHA, Interval, mean_interval, paired_t_test, summarise
@@ -92,7 +92,7 @@ def compare(
     """
     explainers = named(explainers, [RANDOM])
     own = check_measures(measures, lower_is_better)
-    sample = Sample.draw(X, n_rows, seed)
+    sample = DrawnRows.draw(X, n_rows, seed)
     background, weights = as_background(background, background_weights)
     options = Options(output, target, categorical, seed, n_jobs, weights=weights)
     scored = ScoredRows.of(model, sample, background, options)

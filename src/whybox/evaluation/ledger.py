@@ -15,7 +15,7 @@ from whybox.evaluation.given import Given, read_file
 from whybox.evaluation.hearing import Hearing
 from whybox.evaluation.judging import judge_ranking, judge_reasons, judge_values
 from whybox.evaluation.results import scores_of
-from whybox.evaluation.scored_rows import Options, Sample, ScoredRows
+from whybox.evaluation.scored_rows import DrawnRows, Options, ScoredRows
 from whybox.evaluation.similarity import Measure
 from whybox.evaluation.sources import attributions, is_fatal, is_precomputed
 from whybox.evaluation.top_reasons import read_reasons, top_of
@@ -29,7 +29,7 @@ class Bench:
     """One model and its rows, on which each explainer is heard in turn."""
 
     model: Any
-    sample: Sample
+    sample: DrawnRows
     background: Any
     options: Options
     own_truths: Mapping[str, Any]
@@ -146,7 +146,7 @@ class Ledger:
         found = Verdict("error", reason=str(self.errors[name]).rstrip("."))
         self.lines.append({"model": model, "explainer": name} | found.line())
 
-    def _score(self, keys: dict[str, str], values: Any, found: Verdict, sample: Sample) -> None:
+    def _score(self, keys: dict[str, str], values: Any, found: Verdict, sample: DrawnRows) -> None:
         rows = sample.labels_at(sample.places)
         for kind, truth in found.truths.items():
             both = without_rounding(values), without_rounding(truth)

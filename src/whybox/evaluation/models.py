@@ -21,7 +21,7 @@ from whybox.core.containers import Container
 from whybox.core.errors import InputError, ModelError, cause_of, listed
 from whybox.core.log import MOST_CLASSES, MOST_INTEGER_CLASSES
 from whybox.core.table import Table
-from whybox.evaluation.scored_rows import Sample
+from whybox.evaluation.scored_rows import DrawnRows
 
 REGRESSORS = ("linear", "trees")
 CLASSIFIERS = ("logistic", "naive_bayes", "trees")
@@ -59,7 +59,9 @@ def needs_fitting(model: Any) -> bool:
     return isinstance(model, str)
 
 
-def plain(sample: Sample, background: Any, categorical: Sequence[Hashable]) -> tuple[Sample, Any]:
+def plain(
+    sample: DrawnRows, background: Any, categorical: Sequence[Hashable]
+) -> tuple[DrawnRows, Any]:
     """Both tables as floats and pandas categories of codes, which the named models are fitted on.
 
     Explainers that take only numbers can then be audited on any table.
@@ -70,12 +72,12 @@ def plain(sample: Sample, background: Any, categorical: Sequence[Hashable]) -> t
     container = Container("numpy" if bare else "pandas")
     if background is not None:
         background = container.wrap(_plain(table.schema.encode(background, "The background")))
-    return Sample(frame, container, sample.places), background
+    return DrawnRows(frame, container, sample.places), background
 
 
 def fit_models(
-    models: dict[str, Any], sample: Sample, y: Any, seed: int
-) -> tuple[dict[str, Any], Sample, Any]:
+    models: dict[str, Any], sample: DrawnRows, y: Any, seed: int
+) -> tuple[dict[str, Any], DrawnRows, Any]:
     """Fit on three quarters of the labelled rows, and judge the sample's size of the rest.
 
     The third result is some training rows, to serve as a background.

@@ -15,7 +15,7 @@ from whybox.core.errors import InputError, listed
 from whybox.core.masking import masked_rows
 from whybox.evaluation.accuracy import accuracy_of
 from whybox.evaluation.hiding import DRAWS, HIDINGS, drawn, filler
-from whybox.evaluation.scored_rows import Options, Sample, ScoredRows
+from whybox.evaluation.scored_rows import DrawnRows, Options, ScoredRows
 from whybox.evaluation.sources import attributions
 from whybox.explaining.prepare import NoBackgroundError, weighed
 from whybox.models.adapter import Scorer
@@ -204,7 +204,7 @@ def removal_scores(
 
     `whybox.compare` describes the arguments. Higher is better, except for preservation.
     """
-    sample = Sample.draw(X, None, seed)
+    sample = DrawnRows.draw(X, None, seed)
     options = Options(output, target, categorical, seed)
     scored = ScoredRows.of(model, sample, background, options)
     return Remover(scored, y, metrics, hidings, draws)(

@@ -20,7 +20,7 @@ from whybox.models.adapter import Model, Scorer, input_names
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class DrawnRows:
     """The rows of the caller's table that are judged."""
 
     frame: pd.DataFrame  # the whole table
@@ -28,7 +28,7 @@ class Sample:
     places: Ints
 
     @classmethod
-    def draw(cls, X: Any, n_rows: int | None, seed: int) -> "Sample":
+    def draw(cls, X: Any, n_rows: int | None, seed: int) -> "DrawnRows":
         """`n_rows` rows at random, in their order; all rows if there are no more."""
         if n_rows is not None and (not isinstance(n_rows, int | np.integer) or n_rows < 1):
             raise InputError(f"n_rows={n_rows!r} cannot be used. Give a count, or None for all.")
@@ -79,7 +79,7 @@ class ScoredRows:
 
     estimator: Any
     model: Model
-    sample: Sample
+    sample: DrawnRows
     options: Options
     rows: Any  # in the caller's kind of table, with the model's columns
     background: Any  # likewise, or None
@@ -92,7 +92,7 @@ class ScoredRows:
     def of(
         cls,
         estimator: Any,
-        sample: Sample,
+        sample: DrawnRows,
         background: Any,
         options: Options,
         any_output: bool = False,
