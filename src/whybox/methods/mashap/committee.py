@@ -34,6 +34,7 @@ COARSE = {"max_bin": 15, "bin_construct_sample_cnt": 2_000, "feature_fraction_by
 LONG_ROWS, ALL_TREES, FEWEST_TREES = 20_000, 500, 50  # on so many rows, the outputs share the trees
 MOST_TERMS = 1_200
 BENT_COLUMNS, TREE_COLUMNS = 48, 64  # of a wide table, the most promising
+HEAD_START = 1.25  # on a wide table a short fit flatters the stage, which must win by this much
 FEWEST_DISTINCT = 20  # rows, for a member to do without some of them
 FEW_REPEATS = 0.1  # a smaller share of the rows hardly flatters the held-out figures
 
@@ -137,7 +138,8 @@ def _audition(
         short = replace(trainer, style=choice[0], trees=FEWEST_TREES)
         start = replace(bare, stages=[stage] * choice[1])
         (model,) = short.fit(log.rows, log.scores[:, :1], held_out, start).models
-        return model.best_score["valid_0"]["l2"]
+        wide = len(bare.columns) == TREE_COLUMNS
+        return model.best_score["valid_0"]["l2"] * (HEAD_START if wide and choice[1] else 1)
 
     style, staged = min(product(styles, [True, False]), key=loss)
     return replace(trainer, style=style), staged
