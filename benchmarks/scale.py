@@ -1,4 +1,4 @@
-"""Whole runs that are large for one process: threads, clusters, and wide sparse rows."""
+"""Whole runs that are large for one process: clusters, and wide sparse rows."""
 
 import multiprocessing
 import os
@@ -24,34 +24,6 @@ ROWS, PARTS, WORKERS = 5_000_000, 20, 2
 
 def booster(X, y):
     return LGBMClassifier(n_estimators=100, n_jobs=1, verbose=-1).fit(X, y)
-
-
-def serial_share():
-    """The calling thread does all that is not done batch by batch on the pool's threads."""
-    model, X = booster(*data(10_000, 0)), data(1_000_000, 1)[0]
-    levels = X.assign(**{name: pd.cut(X[name], 12, labels=False) for name in X.columns[:10]})
-    levels = levels.astype(dict.fromkeys(X.columns[:10], "category"))
-    cases = {
-        "array": (model, X.to_numpy()),
-        "frame": (model, X),
-        "frame with ten categories": (
-            booster(levels[:10_000], X.f0[:10_000] > X.f11[:10_000]),
-            levels,
-        ),
-    }
-    for name, (model, rows) in cases.items():
-        one, two = (wb.Explainer(model, n_jobs=jobs).fit(rows[:10]) for jobs in (1, WORKERS))
-        alone = best_time(lambda: one(rows), most=1)  # noqa: B023
-        start = time.perf_counter(), time.process_time(), time.thread_time()
-        two(rows)
-        end = time.perf_counter(), time.process_time(), time.thread_time()
-        wall, all_threads, caller = np.subtract(end, start).tolist()
-        yield {
-            "input": name,
-            "one thread": alone,
-            "two threads": wall,
-            "serial share": f"{caller / all_threads:.1%}",
-        }
 
 
 def locally(explainer, source, target):
@@ -123,10 +95,6 @@ def _peak():
 def run():
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         peak = pool.submit(sparse_peak).result()
-    threads = (
-        "Seconds for a million rows of 30 features, LightGBM with 100 trees. The serial share is "
-        "the calling thread's part of all the processor time."
-    )
     engines = (
         f"{ROWS:,} rows of the same model: read {PARTS} Parquet files, explain, and write Parquet. "
         f"Each engine has {WORKERS} local workers. Starting the cluster is not counted; the "
@@ -135,7 +103,6 @@ def run():
     wide = "5,000 rows by 20,000 columns, LightGBM with 100 trees, in a fresh process."
     with tempfile.TemporaryDirectory() as folder:
         return [
-            Result("Threads", threads, list(serial_share())),
             Result("Clusters", engines, list(clusters(Path(folder)))),
             Result("Wide sparse rows", wide, [peak]),
         ]

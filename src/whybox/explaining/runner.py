@@ -97,11 +97,13 @@ class Runner:
         return self._batch(rows, data, None, NEVER, self.confirmed())
 
     def warmed(self) -> "Runner":
-        """This runner after one row, so that a first request compiles nothing."""
+        """This runner after one row and a small batch, so that no request compiles a kernel."""
         if not self._self_scoring or self.witness is None:
             return self
-        rows = self.witness.rows[:1]
-        spent = self._batch(rows, rows, None, NEVER, self.record.setup_model_rows).model_rows
+        spent = self.record.setup_model_rows
+        for count in (1, THREAD_ROWS) if self.fitted.exact else (1,):
+            rows = self.witness.rows[np.zeros(count, np.intp)]
+            spent = self._batch(rows, rows, None, NEVER, spent).model_rows
         return replace(self, record=replace(self.record, setup_model_rows=spent))
 
     def logged_scores(self, predictions: Any, rows: int) -> Floats | None:
