@@ -1,4 +1,4 @@
-"""Whole runs that are large for one process: clusters, and wide sparse rows."""
+"""Whole runs that are large for one process: threads, clusters, and wide sparse rows."""
 
 import multiprocessing
 import os
@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +19,30 @@ from scipy import sparse
 import whybox as wb
 from benchmarks.harness import Result, best_time
 from benchmarks.serving import data
+from benchmarks.tree_cases import GAMES, Case, lightgbm_model, table
 
 ROWS, PARTS, WORKERS = 5_000_000, 20, 2
 
 
 def booster(X, y):
     return LGBMClassifier(n_estimators=100, n_jobs=1, verbose=-1).fit(X, y)
+
+
+def threads():
+    rows, X, model = [], table(1_000_000), lightgbm_model(100)
+    for case in (Case("", model, game) for game in GAMES):
+        one, two = (best_time(partial(case.whybox, X, n_jobs), seconds=5.0) for n_jobs in (1, 2))
+        start = time.process_time(), time.thread_time()
+        case.whybox(X, 2)
+        serial = (time.thread_time() - start[1]) / (time.process_time() - start[0])
+        times = {"1 thread": one, "2 threads": two, "speed-up": one / two}
+        rows.append({"game": case.game, **times, "serial share": f"{serial:.1%}"})
+    text = (
+        "Seconds on the clock for a million rows of 100 LightGBM trees. The serial share is the "
+        "part of the processor time that the calling thread spends, on set-up and on copying the "
+        "rows. The other threads encode, check, explain and assemble."
+    )
+    return Result("Threads", text, rows)
 
 
 def locally(explainer, source, target):
@@ -96,13 +115,14 @@ def run():
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         peak = pool.submit(sparse_peak).result()
     engines = (
-        f"{ROWS:,} rows of the same model: read {PARTS} Parquet files, explain, and write Parquet. "
+        f"{ROWS:,} rows of 100 LightGBM trees: read {PARTS} Parquet files, explain, and write. "
         f"Each engine has {WORKERS} local workers. Starting the cluster is not counted; the "
         "workers' imports are."
     )
     wide = "5,000 rows by 20,000 columns, LightGBM with 100 trees, in a fresh process."
     with tempfile.TemporaryDirectory() as folder:
         return [
+            threads(),
             Result("Clusters", engines, list(clusters(Path(folder)))),
             Result("Wide sparse rows", wide, [peak]),
         ]

@@ -1,15 +1,13 @@
-"""Exact Shapley values of trees against the peers, thread scaling, and the first call ever."""
+"""Exact Shapley values of trees against the peers, and the first call ever."""
 
 import os
 import subprocess
 import sys
 import tempfile
-import time
-from functools import partial
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import Result, best_time
+from benchmarks.harness import Result
 from benchmarks.tree_cases import (
     BACKGROUND,
     FEATURES,
@@ -67,7 +65,6 @@ def run():
     return [
         Result("Trees: 10,000 rows", first, many),
         Result("Trees: up to a million rows", second, most),
-        threads([case for case, _ in cases[:2]]),
         first_call(),
     ]
 
@@ -86,23 +83,6 @@ def headline(results):
     return [
         (job, peer, "A" + text[1:]) for job, peer, text in zip(jobs, peers, figures, strict=True)
     ]
-
-
-def threads(cases):
-    rows, X = [], table(MILLION)
-    for case in cases:
-        one, two = (best_time(partial(case.whybox, X, n_jobs), seconds=5.0) for n_jobs in (1, 2))
-        start = time.process_time(), time.thread_time()
-        case.whybox(X, 2)
-        serial = (time.thread_time() - start[1]) / (time.process_time() - start[0])
-        times = {"1 thread": one, "2 threads": two, "speed-up": one / two}
-        rows.append({"game": case.game, **times, "serial share": f"{serial:.1%}"})
-    text = (
-        "Seconds on the clock for a million rows of the LightGBM model. The serial share is the "
-        "part of the processor time that the calling thread spends, on set-up and on joining the "
-        "batches. The other threads encode, check and explain."
-    )
-    return Result("Trees: threads", text, rows)
 
 
 def first_call():
