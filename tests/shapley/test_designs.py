@@ -78,6 +78,6 @@ def test_the_ladder_only_rises_and_never_costs_more_than_it_says():
 @pytest.mark.parametrize("allowance", [100, 2000, 7777, 100_000])
 def test_levels_nearly_fill_an_allowance(allowance):
     ladder, sizes = Ladder.of(30, 30), np.random.default_rng(0).integers(18, 31, 50)
-    levels = ladder.levels(sizes, allowance)
-    cost = ladder.costs[levels, sizes[: len(levels)]].sum()
+    levels = ladder.levels(sizes, np.full(len(sizes), -1), allowance)
+    cost = ladder.costs[levels, sizes][levels >= 0].sum()
     assert 0.98 * allowance - ladder.costs[0, -1] < cost <= allowance

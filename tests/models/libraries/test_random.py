@@ -135,7 +135,10 @@ def assert_survives(model, X, damage, trials=300):
         game = TreeGame(reading.ensemble, reading.player, X.shape[1], None, 1)
         values = game.values(matrix, np.zeros((3, 1), int))
         total = game.base_values[0] + values.sum(axis=1)
-        np.testing.assert_allclose(total, reading.ensemble.predict(matrix), atol=1e-9 * game.scale)
+        nodes = reading.ensemble
+        peaks = np.maximum.reduceat(np.abs(nodes.value).max(axis=1) * (nodes.left < 0), nodes.roots)
+        scale = np.abs(nodes.base).max() + peaks.sum()
+        np.testing.assert_allclose(total, nodes.predict(matrix), atol=1e-9 * scale)
     assert 0 < refused < trials
 
 
