@@ -20,7 +20,7 @@ from whybox.methods.protocol import (
 from whybox.models.form import Form, refusal
 from whybox.models.probing import MOST_MIXED
 from whybox.results.record import Declaration
-from whybox.shapley.ranks import UNSETTLED, check_settle, rank_excess
+from whybox.shapley.ranks import UNSETTLED, check_settle, estimated_error, rank_excess
 
 if TYPE_CHECKING:
     from whybox.methods.inside.sampler import OrderSampler
@@ -121,7 +121,6 @@ class FittedInside:
     exact: bool = False
 
     def explain_unscored(self, batch: Unscored) -> Scored:
-        from whybox.methods.inside.sampler import relative_errors
 
         sampler, replica = self.sampler, self.sampler.walker.replica
         rows, predictions, targets = replica.score(batch)
@@ -131,7 +130,7 @@ class FittedInside:
             (2, len(spent), replica.form.n_inputs, len(targets.T))
         )
         found[:, :, sampler.walker.playing] = np.swapaxes(played, 2, 3)
-        errors = relative_errors(values, std_errors)
+        errors = estimated_error(values, std_errors)
         doubts = np.full(len(errors), "", object)
         if ranks := sampler.goal.settle:
             doubts[rank_excess(values, std_errors, ranks) > 1] = UNSETTLED.replace(

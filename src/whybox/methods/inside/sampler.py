@@ -14,7 +14,7 @@ from whybox.methods.inside.tally import Limits, Tally
 from whybox.methods.inside.walker import Walker
 from whybox.methods.protocol import Problem
 from whybox.methods.replica import Replica, Rows
-from whybox.shapley.ranks import rank_excess
+from whybox.shapley.ranks import estimated_error, rank_excess
 from whybox.trees.game import TreeGame
 from whybox.trees.orders import ORDERS, PAIRS, Orders, shuffle
 from whybox.trees.vectors import aligned
@@ -84,7 +84,7 @@ class OrderSampler:
                 tally.add(*gains, self.strata.ratios[visits.others])
                 values[left], errors[left] = tally.estimate(totals[left])
                 spent[left] = tally.visits * ORDERS
-                goes_on = relative_errors(values[left], errors[left]) > tolerance
+                goes_on = estimated_error(values[left], errors[left]) > tolerance
                 if ranks:
                     goes_on |= (
                         rank_excess(values[left].swapaxes(1, 2), errors[left].swapaxes(1, 2), ranks)
@@ -135,12 +135,6 @@ class OrderSampler:
             slopes.append([secants.min(axis=(1, 2)), secants.max(axis=(1, 2))])
         bounds = np.transpose(slopes, (1, 3, 0, 2))
         return Limits(bounds, (np.abs(bounds).max(axis=0) * walker.mixed_reach).sum(axis=1))
-
-
-def relative_errors(values: Floats, errors: Floats) -> Floats:
-    """Each row's expected ‖error‖ / ‖values‖, at most 1."""
-    size, error = (np.sqrt(np.square(each).sum(axis=(1, 2))) for each in (values, errors))
-    return error / np.where(error > 0, np.maximum(size, error), 1)
 
 
 def _cells(rows: Rows) -> Floats:
