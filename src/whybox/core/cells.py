@@ -29,7 +29,7 @@ class CellReader:
 
     def __init__(self, schema: Schema, by_name: bool, mixes_rows: bool) -> None:
         self.schema, self._by_name = schema, by_name
-        self._swappable = () if mixes_rows else (np.dtype(np.float64), np.dtype(np.int64))
+        self._swappable = None if mixes_rows else {np.dtype(np.float64), np.dtype(np.int64)}
         columns = schema.columns
         self._dtypes = [column.dtype for column in columns]
         self._codes = [c.codes if isinstance(c, Categories) else None for c in columns]
@@ -66,20 +66,20 @@ class CellReader:
         return table and FramedTable(table.schema, table.matrix, frame)
 
     def _is_alike(self, frame: pd.DataFrame) -> bool:
-        if (
-            self.schema.container.library != "pandas"
-            or frame.columns.tolist() != self.schema.labels
-        ):
+        schema = self.schema
+        if schema.container.library != "pandas" or frame.columns.tolist() != schema.labels:
             return False
-        # pandas calls two lists of levels equal in any order.
-        return all(
-            theirs is ours
-            or (theirs in self._swappable and ours in self._swappable)
-            or (
-                theirs == ours and (ours != "category" or theirs.categories.equals(ours.categories))
-            )
-            for theirs, ours in zip(frame.dtypes.tolist(), self._dtypes, strict=True)
-        )
+        return all(map(self._same_type, frame.dtypes.tolist(), self._dtypes))
+
+    def _same_type(self, theirs: Any, ours: Any) -> bool:
+        if theirs is ours:
+            return True
+        if isinstance(theirs, np.dtype) != isinstance(ours, np.dtype):
+            return False  # NumPy is slow to compare its types with pandas'
+        if isinstance(ours, pd.CategoricalDtype) and isinstance(theirs, pd.CategoricalDtype):
+            # pandas calls two lists of levels equal in any order.
+            return theirs.ordered == ours.ordered and theirs.categories.equals(ours.categories)
+        return theirs == ours or {theirs, ours} == self._swappable
 
     def _array(self, array: np.ndarray) -> Table | None:
         width, library = len(self._dtypes), self.schema.container.library
