@@ -24,11 +24,11 @@ MOST_ROWS = 200_000  # a random sample of a longer log trains as good a surrogat
 STAGE_ROWS, FIDELITY_ROWS = 10_000, 5_000
 # A log cannot tell correlated columns apart. Surrogates that choose among them in different ways
 # disagree where that matters; those of one style would agree on the same mistake.
-CAUTIONS = (0.2, 100.0, 0.2, 5.0, 100.0)
+CAUTIONS = (0.2, 100.0, 5.0, 0.2, 100.0)
 ONE_HOT = {"max_cat_to_onehot": 64}
 AT_RANDOM = ONE_HOT | {"feature_fraction_bynode": 0.7, "extra_trees": True}
 BY_TREE = {"feature_fraction": 0.4, "feature_fraction_bynode": 1}
-STYLES: list[Mapping[str, float]] = [AT_RANDOM, ONE_HOT, {}, BY_TREE, AT_RANDOM]
+STYLES: list[Mapping[str, float]] = [AT_RANDOM, ONE_HOT, BY_TREE, {}, AT_RANDOM]
 BY_LEVEL = ONE_HOT | {"max_depth": 10, "num_leaves": 32, "feature_fraction_bynode": 0.7}
 COARSE = {"max_bin": 15, "bin_construct_sample_cnt": 2_000, "feature_fraction_bynode": 1}
 LONG_ROWS, ALL_TREES, FEWEST_TREES = 20_000, 500, 50  # on so many rows, the outputs share the trees
