@@ -142,11 +142,13 @@ def run():
 
 
 def headline(results):
-    ratios = [row["speed-up"] for row in results[0].rows]
+    def span(ratios):
+        return f"{min(ratios):.1f}× to {max(ratios):.1f}× faster"
+
+    rows = results[0].rows
+    alone = [row["speed-up"] for row in rows if row["background"] == "none"]
+    compared = [row["shap"] / row["array"] for row in rows if row["background"] != "none"]
     return [
-        (
-            "One row, from a warm explainer",
-            "The faster of the booster's own contributions and shap",
-            f"{min(ratios):.1f}× to {max(ratios):.1f}× faster",
-        )
+        ("One row, warm", "The faster of the booster's own contributions and shap", span(alone)),
+        ("One row, warm, against a background", "shap", span(compared)),
     ]
