@@ -76,6 +76,18 @@ def test_audit_takes_weights_claims_and_reason_codes(whybox, diabetes):
     assert "weighted background" in whybox(f"{compare} {weighted} --attributions right.csv")
 
 
+def test_audit_holds_reasons_to_their_direction(whybox, files):
+    given = "rows.csv --model model.txt --id key --background rows.csv"
+    for name in ("ours.csv", "ours.parquet"):
+        whybox(f"explain {given} --reasons 3 --adverse higher --forbidden age -o {name}")
+        line = f"audit {given} --attributions {name} --claim reasons --exact --adverse"
+        assert "ours passes. Judged as reasons (3 a row)" in whybox(f"{line} higher")
+        assert "ours fails" in whybox(f"{line} lower")
+    assert "Choose 'higher'" in whybox.error(f"{line} up")
+    ended = whybox.run(f"audit {given} --attributions ours.csv")
+    assert "ours passes" in ended.out and "were not judged" in ended.out + ended.err
+
+
 def test_audit_takes_a_function(whybox, diabetes):
     Path("scoring.py").write_text("def raw(model, X):\n    return X")
     line = "audit rows.csv --target outcome --id key --model linear --method scoring:raw"

@@ -210,3 +210,100 @@ def test_weights_count_as_repeated_rows(booster):
     values = wb.explain(model, X[:100], BACKGROUND.repeat(counts, axis=0)).values
     files = {"weighted": values, "method": "tree", "plain": booster[1][:100]}
     assert audit(model, files, X[:100], background_weights=counts).failing(1) == ["plain"]
+
+
+def test_reasons_are_read_from_the_right_columns(booster):
+    model, rows = booster[0], pd.DataFrame(X[:200], columns=NAMES)
+    e = wb.explain(model, X[:200], BACKGROUND)
+    ours = e.reasons(4, adverse="higher", forbidden=["x3"])
+    names = ours.filter(like="feature_")
+    files = {
+        "under review": ours,
+        "backwards": names.iloc[:, ::-1],
+        "with the data": rows.join(names),
+        "with values": e.to_frame().join(names),
+        "invented": names.assign(feature_4="credit history"),
+        "false beside true values": e.to_frame().join(names.replace("x3", "x4")),
+    }
+    assert ours["review"].any()
+    found = audit(model, files, X[:200], claims="reasons")
+    assert found.failing() == ["invented", "false beside true values"]
+    assert found.verdicts["claim"].str.startswith("reasons (4 a row)").all()
+    unclaimed = audit(model, {"both": files["false beside true values"]}, X[:200])
+    assert "not judged: 'feature_1'" in unclaimed.finding
+
+
+def test_a_claimed_direction_is_not_met_by_the_other_class(booster):
+    model = booster[0]
+    e = wb.explain(model, X[:100], BACKGROUND)
+    files = {way: e.reasons(3, adverse=way) for way in ("higher", "lower")}
+    assert audit(model, files, X[:100], claims=wb.Claim(adverse="higher")).failing() == ["lower"]
+    claim = wb.Claim(adverse="higher", target=0)
+    assert audit(model, files, X[:100], claims=claim).failing() == ["higher"]
+
+
+def test_rows_are_matched_by_their_ids():
+    def judged(file, index):
+        rows = pd.DataFrame(X[:40], index, NAMES)
+        return audit(lambda table: table.sum(axis=1), {"file": file}, rows)
+
+    ids = pd.Index(np.random.default_rng(0).permutation(40), name="id")
+    right = pd.DataFrame(X[:40] - BACKGROUND.mean(axis=0), ids, NAMES)
+    assert judged(right.sort_index(), ids).passed
+    assert judged(right.reset_index(drop=True), ids).passed
+    assert judged(right.set_axis(ids // 2), ids // 2).passed
+    with pytest.raises(wb.InputError, match="more than one row labelled 5"):
+        judged(right.rename(index={6: 5}), ids)
+    with pytest.raises(wb.InputError, match="no row labelled 0"):
+        judged(right.set_axis(pd.RangeIndex(1, 41, name="id")), pd.RangeIndex(40, name="id"))
+
+
+@pytest.mark.parametrize("gap", [np.nan, np.inf])
+def test_a_gap_outside_the_sample_fails_a_ranking(booster, gap):
+    model, values = booster[0], booster[1][:500].copy()
+    values[123, 4] = gap
+    found = audit(model, {"gap": values}, X[:500], claims="ranking", n_rows=20)
+    assert "gap fails: values are missing or infinite in 1 of 500 rows" in found.finding
+
+
+def test_coarse_rounding_is_told(booster):
+    files = {"fine": booster[1][:100].round(4), "coarse": booster[1][:100].round(1)}
+    evidence = audit(booster[0], files, X[:100]).verdicts["evidence"]
+    assert evidence.str.contains("up to rounding, which puts them").tolist() == [False, True]
+
+
+def test_noise_on_a_few_rows_is_not_vouched_for(booster):
+    noise = np.random.default_rng(0).normal(0, 0.02, (40, 12))
+    noisy = booster[1][:40] + noise - noise.mean(axis=1, keepdims=True)
+    few, many = (audit(booster[0], {"a": noisy[:n]}, X[:n]).finding for n in (5, 40))
+    assert "can pass for noise" in few and "can pass for noise" not in many
+
+
+def test_frames_with_gaps_number_codes_or_no_names(booster):
+    model, values = booster[0], pd.DataFrame(booster[1][:100], columns=NAMES)
+    top = values.where(values.abs().rank(axis=1) > 8).astype("Float64")
+    assert audit(model, {"top": top}, X[:100], claims="reasons").passed
+    assert audit(
+        model, {"own": pd.DataFrame(model.predict(X[:100], pred_contrib=True))}, X[:100]
+    ).passed
+    groups = {1: NAMES[:6], 2: NAMES[6:]}
+    sums = np.column_stack([values[columns].sum(axis=1) for columns in groups.values()])
+    codes = pd.DataFrame(np.argsort(-sums) + 1).where(-np.sort(-sums) > 0).add_prefix("code")
+    files = {"codes": codes, "swapped": 3 - codes}
+    claim = wb.Claim(groups=groups, adverse="higher")
+    assert audit(model, files, X[:100], claims=claim).failing() == ["swapped"]
+
+
+def test_reasons_find_their_game_where_the_sample_cannot_tell(booster):
+    model, values = booster[0], pd.DataFrame(booster[1][:2000], columns=NAMES)
+    groups = {"a": NAMES[:4], "b": NAMES[4:8], "c": NAMES[8:]}
+    summed = pd.DataFrame({name: values[columns].sum(axis=1) for name, columns in groups.items()})
+    codes = summed.idxmax(axis=1).where(summed.max(axis=1) > 0).to_frame("code")
+    found = audit(model, {"codes": codes}, X[:2000], claims=wb.Claim(groups=groups), n_rows=5)
+    assert found.passed and "summed by group" in found.finding
+
+
+def test_the_scale_is_found_from_one_row(booster):
+    values = wb.explain(booster[0], X[:1], BACKGROUND, output="probability").values
+    found = audit(booster[0], {"chance": values}, X[:1])
+    assert found.passed and "of the probability" in found.finding

@@ -1,6 +1,6 @@
 """`whybox audit`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit
 
@@ -30,6 +30,12 @@ def audit(
     groups: o.Groups = None,
     output: o.Output = "auto",
     label: Annotated[str | None, option("--class", "CLASS", "The class that they explain.")] = None,
+    adverse: Annotated[
+        str | None, option("--adverse", "WAY", "Reasons push the score higher, lower or either.")
+    ] = None,
+    exact: Annotated[
+        bool | None, option("--exact/--sampled", None, "Whether the values may hold noise.")
+    ] = None,
     trial: Trial,
     inputs: Inputs,
 ) -> None:
@@ -42,5 +48,6 @@ def audit(
     from whybox.evaluation.claims import Claim
 
     scale = None if output == "auto" else output
-    shared = Claim(output=scale, target=label, groups=groups_of(groups or ()) or None)
+    way: Any = adverse  # the claim checks it
+    shared = Claim(None, None, scale, label, groups_of(groups or ()) or None, way, exact)
     raise Exit(run_audit(model or (), target, claims or (), shared, trial, inputs))

@@ -1,6 +1,6 @@
 """The work of `whybox audit` and `whybox compare`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,7 @@ from whybox.files.formats import open_source
 from whybox.files.formats.parquet import PARQUET
 from whybox.files.read import InputTables, Roles, find_column, open_tables
 from whybox.files.write import check_outputs, write_table
-from whybox.models.files import REFERENCE, load_model
+from whybox.models.files import REFERENCE
 from whybox.results.storage import load
 
 
@@ -42,12 +42,11 @@ def run_audit(
     if not files and not target:
         raise InputError("The audit fits models to a column. Name it with --target.")
     with terminal.working("Auditing"):
-        model = load_model(files[0], inputs.allow_pickle, inputs.trusted) if files else None
+        model = inputs.model(files[0]) if files else None
         tables = _open(trial, inputs, model, target)
         models = {Path(files[0]).stem: model} if files else recipes or None
-        arguments = _arguments(trial, tables, inputs, list(shared.groups or ()))
-        claims = _claims(kinds, shared, list(arguments["explainers"]))
-        result = audit(**arguments, models=models, claims=claims)
+        claims = _claims(kinds, shared, [*_methods(trial), *trial.files()])
+        result = audit(**_arguments(trial, tables, inputs, claims), models=models, claims=claims)
     return _conclude(result, trial, tables)
 
 
@@ -56,9 +55,9 @@ def run_compare(
 ) -> int:
     _check(trial, [file])
     with terminal.working("Comparing"):
-        model = load_model(file, inputs.allow_pickle, inputs.trusted)
+        model = inputs.model(file)
         tables = _open(trial, inputs, model, target)
-        result = compare(model, **_arguments(trial, tables, inputs), output=scale, target=label)
+        result = compare(model, **_arguments(trial, tables, inputs, {}), output=scale, target=label)
     return _conclude(result, trial, tables)
 
 
@@ -90,8 +89,12 @@ def _claims(given: Sequence[str], shared: Claim, names: list[str]) -> dict[str, 
     return {name: replace(shared, kind=kind) for name, kind in kinds.items()}
 
 
+def _methods(trial: Trial) -> Sequence[str]:
+    return trial.methods or (() if trial.attributions else DEFAULT_METHODS)
+
+
 def _arguments(
-    trial: Trial, tables: InputTables, inputs: Inputs, groups: Sequence[str] = ()
+    trial: Trial, tables: InputTables, inputs: Inputs, claims: Mapping[str, Claim]
 ) -> dict[str, Any]:
     """What `audit` and `compare` both take."""
     if len(tables.outcomes) > 1:
@@ -100,14 +103,9 @@ def _arguments(
     frame = data.whole() if trial.attributions else data.sample(trial.seed)
     if len(frame) < len(data):
         tables.notes.append(f"Used {len(frame):,} rows, drawn at random from all {len(data):,}.")
-    explainers = {
-        name: load_model(name, inputs.allow_pickle, inputs.trusted)
-        if REFERENCE.fullmatch(name)
-        else name
-        for name in trial.methods or (() if trial.attributions else DEFAULT_METHODS)
-    }
+    explainers = {m: inputs.model(m) if REFERENCE.fullmatch(m) else m for m in _methods(trial)}
     for name, path in trial.files().items():
-        explainers[name] = _attributions(path, tables, inputs, groups)
+        explainers[name] = _attributions(path, tables, inputs, claims.get(name, Claim()))
     return {
         "X": frame[tables.features],
         "y": frame[tables.outcomes[0]] if tables.outcomes else None,
@@ -121,9 +119,10 @@ def _arguments(
     }
 
 
-def _attributions(path: Path, tables: InputTables, inputs: Inputs, groups: Sequence[str]) -> Any:
+def _attributions(path: Path, tables: InputTables, inputs: Inputs, claim: Claim) -> Any:
     """A saved explanation, or else a table with a column for each feature, or for each reason."""
-    if path.is_file() and path.suffix.lower() in PARQUET:
+    of_reasons, groups = claim.kind == "reasons", claim.groups or ()
+    if not of_reasons and path.is_file() and path.suffix.lower() in PARQUET:
         with suppress(InputError):
             return load(path)
     names = open_source(path, inputs.notation).schema.names
@@ -131,7 +130,9 @@ def _attributions(path: Path, tables: InputTables, inputs: Inputs, groups: Seque
     features = {
         own: name for name in (*tables.features, *groups) if (own := find_column(names, name))
     }
-    others = [name for name in names if name not in (*features, *ids)] if features else []
+    others = [n for n in names if n not in (*features, *ids) and features and not of_reasons]
+    if others:
+        tables.notes.append(f"Columns of {path} that were not judged: {listed(others)}.")
     table = open_tables(path, None, inputs.notation, Roles(ids, others), None).data.whole()
     return table.rename(columns=features)
 

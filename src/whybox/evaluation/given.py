@@ -67,16 +67,18 @@ def row_places(
     name: str, rows: int, index: pd.Index | None, scored: ScoredRows, places: Ints
 ) -> Ints | slice:
     """Where the rows of X at `places` stand in a file: by label if both sides have labels."""
-    sample, ours = scored.sample, scored.sample.frame.index
-    labelled = index is not None and not (index.equals(pd.RangeIndex(rows)) or index.equals(ours))
-    if index is not None and labelled and index.is_unique and sample.container.library == "pandas":
-        found = index.get_indexer(ours[places])
-        if (found >= 0).all():
-            return found
-        if not ours.equals(pd.RangeIndex(len(ours))):
+    ours = scored.sample.frame.index
+    if index is not None and scored.sample.container.library == "pandas" and _relabels(index, ours):
+        found = index.get_indexer(ours) if index.is_unique else None
+        if found is not None and (found >= 0).all():
+            return found[places]
+        if not ours.equals(pd.RangeIndex(len(ours))) or _same_ids(index, ours):
+            fault, labels = ("more than one", index[index.duplicated()].unique())
+            if found is not None:
+                fault, labels = "no", ours[found < 0]
             raise InputError(
-                f"{name!r} has no row labelled {listed(ours[places[found < 0]], 3)}. "
-                "Give attributions for the rows of X, or a plain array in their order."
+                f"{name!r} has {fault} row labelled {listed(labels, 3)}. "
+                "Give one row for each row of X, or a plain array in their order."
             )
     if rows != len(ours):
         raise InputError(
@@ -84,6 +86,16 @@ def row_places(
             "Give one for each row of X."
         )
     return slice(None) if len(places) == rows else places  # a slice copies nothing
+
+
+def _relabels(index: pd.Index, ours: pd.Index) -> bool:
+    """Whether a file's labels say more than its order does. Mere row numbers do not."""
+    numbers = index.equals(pd.RangeIndex(len(index))) and not _same_ids(index, ours)
+    return not numbers and not index.equals(ours)
+
+
+def _same_ids(index: pd.Index, ours: pd.Index) -> bool:
+    return index.name is not None and index.name == ours.name
 
 
 def _unpack(
@@ -102,6 +114,8 @@ def _unpack(
             found = found[list(scored.players.names)]
         columns, index = found.columns, found.index
     try:
+        if isinstance(found, pd.DataFrame):
+            found = found.to_numpy(np.float64, na_value=np.nan)
         values: Floats = np.asarray(found, np.float64)
     except (TypeError, ValueError):
         values = np.empty(0)
@@ -110,10 +124,11 @@ def _unpack(
             f"{name!r} gave a {type(found).__name__} that is not a table of numbers. "
             "Give attributions of shape (rows, features)."
         )
-    if columns is None:
-        values = _from_layout(values, isinstance(found, list), scored)
-    given = Given(values, None, np.ones(len(values), bool))
-    return given, None if columns is None else [str(column) for column in columns], index
+    columns = None if columns is None else [str(column) for column in columns]
+    unnamed = columns and all(map(PLACEHOLDER.fullmatch, columns))
+    if not columns or (unnamed and not set(scored.players.names) <= set(columns)):
+        columns, values = None, _from_layout(values, isinstance(found, list), scored)
+    return Given(values, None, np.ones(len(values), bool)), columns, index
 
 
 def _from_layout(values: Floats, is_list: bool, scored: ScoredRows) -> Floats:

@@ -23,6 +23,7 @@ from whybox.results.explanation import Explanation
 MATCH = 1e-3  # a distance at which the search ends
 BETTER = 0.9  # a less usual match must be nearer by this factor
 NO_MATCH = 0.5  # values this far from everything are held to the most usual reading
+FEW_SUMS = 3  # so many rows a class do not show which scale their sums follow
 SUSPECTS = 10  # rows with a wrong sum that join the sample
 
 
@@ -70,7 +71,8 @@ class Hearing:
                     found.append((handicap * distance(truth.values), game, side))
             except (UnsupportedModelError, NoBackgroundError) as error:
                 refusal = refusal or error
-            if any(each[0] <= MATCH for each in found):
+            # A group's own value may be very near its columns' sum, so both are always tried.
+            if (game.summed or not self.claim.groups) and any(each[0] <= MATCH for each in found):
                 break
         if not found:
             if self.scored.background is None:
@@ -100,9 +102,9 @@ class Hearing:
         own = side.of(scores - (0 if pilot.base is None else pilot.base), scores)
         order, tenth = np.argsort(own), -(-len(self.sample) // 10)
         more, wrong = [order[:tenth], order[-tenth:]], None
-        if values is not None and pilot.base is not None:
-            slack = np.abs(pilot.values).sum(axis=1).mean() / 100
-            wrong = sums_off(values.sum(axis=1) - own, slack)
+        if values is not None:
+            slack, gaps = np.abs(pilot.values).sum(axis=1).mean() / 100, values.sum(axis=1) - own
+            wrong = ~np.isfinite(gaps) if pilot.base is None else sums_off(gaps, slack)
             more.append(np.flatnonzero(wrong)[:SUSPECTS])
         return np.unique(np.concatenate([self.sample, *more])), wrong
 
@@ -138,6 +140,8 @@ class Hearing:
             first = e.targets[0]
             if (e.targets == first).all() and str(first) in labels:
                 return [Side(labels.index(str(first)))]
+        if outputs.binary and self.claim.kind == "reasons" and self.claim.adverse:
+            return sides[:1]  # the other class would turn the claimed direction round
         return list(dict.fromkeys(sides))
 
     def _games(self, values: Floats | None) -> list[Game]:
@@ -185,7 +189,9 @@ class Hearing:
             return [known[e.output]]
         if self.claim.kind in ("ranking", "terms") or len(known) == 1:
             return ["auto"]
-        return list(known.values()) if values is None else [self._by_sums(known, values)]
+        if values is None or len(values) <= FEW_SUMS * self.scored.scores.shape[1]:
+            return list(known.values())
+        return [self._by_sums(known, values)]
 
     def _by_sums(self, known: dict[str, str], values: Floats) -> str:
         """This spares sampling a truth on every scale."""

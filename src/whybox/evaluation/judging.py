@@ -10,6 +10,7 @@ import pandas as pd
 from whybox.core.arrays import Bools, Floats, Ints
 from whybox.core.errors import UnsupportedModelError
 from whybox.evaluation import verdict as words
+from whybox.evaluation.bias import Z
 from whybox.evaluation.checks import rank_accuracy
 from whybox.evaluation.faults import Faults, blocks, find_faults, spaced
 from whybox.evaluation.given import Given
@@ -22,6 +23,7 @@ from whybox.evaluation.verdict import FAIL, FAULT_COLUMNS, PASS, Verdict, grade
 PILOT_ROWS = 32  # on which games are tried
 RANKED_ROWS = 200  # likewise for reasons, which tell games apart less well
 SUMMARISED_ROWS = 20_000
+COARSE = 0.01  # rounding that costs this much is told
 TOLERANCES = (None, 0.02, 0.01)  # of a sampled truth, for as long as the verdict is open
 NEAR_TIES = {True: 1e-4, None: 0.02, False: 0.15}  # of a row's largest effect, by `Claim.exact`
 
@@ -42,6 +44,8 @@ def judge_values(h: Hearing, given: Given) -> Verdict:
     remark = _approximation(h, game, side, pilot)
     if stand_in:
         remark += " They come from a stand-in for the model, so bias is not ruled out."
+        if 0 < (graded := given.reliable.sum()) < len(places):
+            remark += f" Only the {graded:,} rows that it calls reliable were graded."
     elif faults.found and (left := _with_rounded_splits(h, game, side, places, given, faults)):
         faults = left
         remark += " Some rows differ because the splits were rounded to single precision."
@@ -90,13 +94,20 @@ def judge_ranking(h: Hearing, given: Given) -> Verdict:
     score, low, high, rows, _ = mean_interval(rank_accuracy(values, truth.values))
     truths, nearest = h.references(game, side, truth.values)
     score, low, high = (score, low, min(high, 1)) if rows else (1, 1, 1)  # nothing to rank
+    reason = f"it ranks features unlike the truth (correlation {score:.2f})" * (score < PASS)
+    evidence = (
+        f"The mean rank correlation is {score:.2f} on {len(values):,} rows; signs and sizes are "
+        "not judged." + " More rows could change the verdict." * (low < PASS <= high)
+    )
+    if broken := (~np.isfinite(given.values)).any(axis=1).sum():
+        reason = f"values are missing or infinite in {broken:,} of {len(given.values):,} rows"
+        score = low = high = 0
     return Verdict(
         grade(score, high),
         *(score, low, high),
-        "" if score >= PASS else f"it ranks features unlike the truth (correlation {score:.2f})",
+        reason,
         f"a ranking of the features, set against {truth.words}",
-        f"The mean rank correlation is {score:.2f} on {len(values):,} rows; signs and sizes are "
-        "not judged." + " More rows could change the verdict." * (low < PASS <= high),
+        evidence,
         checked=len(values),
         values=values,
         truths=truths,
@@ -117,15 +128,23 @@ def judge_reasons(h: Hearing, named: Ints, given: Given | None = None) -> Verdic
             found[part] = wrong_ranks(own[part], HARMS[direction](true[part]), allowance)
         return found
 
-    game, side = h.match(
-        pilot, lambda true: min(wrong(pilot, true, None, d).mean() for d in directions)
-    )
-    first = h.truths.of(game, side, pilot)
-    direction = min(directions, key=lambda d: wrong(pilot, first.values, None, d).mean())
-    places, _ = h.rows_to_check(game, side, first)
-    truth = h.truths.of(game, side, places)
-    ranks = wrong(places, truth.values, truth.errors, direction)
+    def tried(some: Ints) -> tuple[Ints, Truth, str, Bools]:
+        """All rows, against the truth and the direction that `some` match best."""
+        game, side = h.match(
+            some, lambda true: min(wrong(some, true, None, d).mean() for d in directions)
+        )
+        first = h.truths.of(game, side, some)
+        direction = min(directions, key=lambda d: wrong(some, first.values, None, d).mean())
+        places, _ = h.rows_to_check(game, side, first)
+        truth = h.truths.of(game, side, places)
+        return places, truth, direction, wrong(places, truth.values, truth.errors, direction)
+
+    places, truth, direction, ranks = tried(pilot)
     rows = np.flatnonzero(ranks.any(axis=1))
+    if len(rows) and not np.isin(places[rows], pilot).any():
+        # Two games may give the same reasons in all the pilot's rows. These tell them apart.
+        places, truth, direction, ranks = tried(np.union1d(pilot, places[rows[:PILOT_ROWS]]))
+        rows = np.flatnonzero(ranks.any(axis=1))
     h.require_background(len(rows) > len(places) / 10)
     how = {"higher": "raise it most", "lower": "lower it most", "either": "move it most"}[direction]
     claim = f"reasons ({named.shape[1]} a row) by {truth.words}: the features that {how}"
@@ -173,7 +192,10 @@ def _of_values(
         clauses, score, low = ["it may be biased, but the truth is too noisy to tell"], FAIL, 0
     evidence = f" The error is {error:.1%} ({least:.1%} to {most:.1%}) of the true values' size."
     if not clauses and not faults.differ.any():
-        evidence = " The values are exact, up to rounding."
+        coarse = f", which puts them {error:.0%} off" * (error >= COARSE)
+        evidence = f" The values are exact, up to rounding{coarse}."
+    elif not clauses and len(places) <= Z**2:  # no lean of fewer errors is significant
+        evidence += " On so few rows, a bias can pass for noise."
     some = spaced(len(true), SUMMARISED_ROWS)
     features = pd.DataFrame({"feature": names, "true_size": np.abs(true[some]).mean(axis=0)})
     features["error"] = pd.DataFrame(np.abs(values[some] - true[some])).mean()

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whybox.core.errors import InputError, UnsupportedModelError, WhyboxError
+from whybox.core.containers import has_names, to_pandas
+from whybox.core.errors import InputError, UnsupportedModelError, WhyboxError, listed
 from whybox.evaluation.checks import baselines, run_checks, without_rounding
 from whybox.evaluation.claims import Claim
 from whybox.evaluation.given import Given, read_file
@@ -53,14 +54,26 @@ def _judge(h: Hearing, source: Any) -> tuple[Verdict, float]:
         seconds = time.perf_counter() - start
         return _judge_given(h, given), seconds
     if (reasons := read_reasons(h.name, source, h.scored, h.claim.kind == "reasons")) is not None:
-        return judge_reasons(replace(h, claim=replace(h.claim, kind="reasons")), reasons), np.nan
-    given = read_file(h.name, source, h.scored, np.arange(h.total))
+        named, read = reasons
+        found = judge_reasons(replace(h, claim=replace(h.claim, kind="reasons")), named)
+    else:
+        found = _judge_file(h, read_file(h.name, source, h.scored, np.arange(h.total)))
+        read = list(h.scored.players.names)
+    # A verdict on some columns must not be taken for one on the whole file.
+    labels = list(map(str, to_pandas(source).columns)) if has_names(source) else []
+    if set(read) < set(labels):
+        left = listed(label for label in labels if label not in read)
+        found = replace(found, evidence=f"{found.evidence} Columns that were not judged: {left}.")
+    return found, np.nan
+
+
+def _judge_file(h: Hearing, given: Given) -> Verdict:
     if given.values.ndim == 2 or given.values.shape[2] == 1:
-        return _judge_given(h, given[:, :, 0] if given.values.ndim == 3 else given), np.nan
+        return _judge_given(h, given[:, :, 0] if given.values.ndim == 3 else given)
     outputs = h.scored.model.outputs
     targets = outputs.labels[::-1] if h.claim.target is None else [h.claim.target]
     by_class = [_judge_given(_about(h, t), given[:, :, outputs.position(t)]) for t in targets]
-    return min(by_class, key=lambda each: round(each.score, 6)), np.nan
+    return min(by_class, key=lambda each: round(each.score, 6))
 
 
 def _about(h: Hearing, target: Any) -> Hearing:
