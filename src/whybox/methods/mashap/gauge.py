@@ -17,7 +17,7 @@ MARGIN = 0.1  # of a column's range: how far beyond it the surrogate is trusted
 STRAY_BACKGROUND = 0.05
 
 DISAGREE, MISS = "The stand-in models disagree on this row.", "The stand-in misses this prediction."
-CONFUSED = "The log cannot tell {} apart. Give the model, or group them, as groups='auto' does."
+CONFUSED = "The log cannot tell {} apart. Give the model, or join them: groups='auto' joins some."
 OUTSIDE = "{!r} is outside what the stand-in learnt from. Teach it such rows with Explainer.update."
 STRAY = "The background's {!r} is outside the log. Add rows like it to the log."
 
