@@ -1,6 +1,6 @@
 """Exact Shapley values of additive models."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
@@ -43,6 +43,7 @@ class ClosedForm:
 class FittedTerms:
     game: TermGame
     name: str  # of the model's class
+    check_rows: Callable[[Table], None] | None
     exact: bool = True
     diagnostics: Mapping[str, float] = field(default_factory=dict)
 
@@ -57,7 +58,9 @@ class FittedTerms:
         if terms.joint and not interacting:
             raise _refusal(name, "some of its terms join several features")
         game = TermGame.of(terms, model, background, problem.weights, players)
-        fitted = cls(game if centred else replace(game, centre=0 * game.centre), name)
+        fitted = cls(
+            game if centred else replace(game, centre=0 * game.centre), name, form.check_rows
+        )
         fitted._probe(problem, terms, background[:: -(-len(background) // PROBE_ROWS)])
         return fitted
 
@@ -70,7 +73,9 @@ class FittedTerms:
 
     def attribute(self, batch: Batch, columns: Ints) -> Attribution:
         """The values of the (rows, targets) outputs in `columns`."""
-        values, base_values = self.game.values(batch.rows, batch.inputs), self.game.base_values
+        if self.check_rows:
+            self.check_rows(batch.rows)
+        values, base_values = self.game.values(batch.inputs), self.game.base_values
         self._check(values, base_values, batch.scores)
         if values.shape[-1] > 1:
             values = np.take_along_axis(values, columns[:, None], axis=2)
@@ -85,18 +90,12 @@ class FittedTerms:
             raise _refusal(self.name, f"its terms miss its scores by {gaps.max():.3g}", depth=1)
 
     def _probe(self, problem: Problem, terms: Terms, sample: Table) -> None:
-        """On rows that mix two others, each term must be that of the row it came from."""
-        players, transform = problem.players, problem.model.transform
+        """The terms must add up on rows that mix two others, too."""
+        players = problem.players
         keep = np.random.default_rng(0).random((len(sample), len(players))) < 0.5
         mixed = np.where(keep[:, players.of_column], sample.matrix, sample.matrix[::-1])
-        both = sample.schema.decode(np.vstack([mixed, sample.matrix]))
-        found, whole = np.split(terms.encode(transform(both)), 2)
+        found = terms.encode(problem.model.transform(sample.schema.decode(mixed)))
         self._check(found, terms.base, problem.score(mixed))
-        whole = whole[:, : len(players)]
-        expected = np.where(keep[..., None], whole, whole[::-1])
-        slack = ROUNDING * np.abs(whole).max()
-        if not np.allclose(found[:, : len(players)], expected, ROUNDING, slack):
-            raise _refusal(self.name, "one feature's term changes with other features", depth=1)
 
 
 def _refusal(name: str, reason: str, depth: int = 0) -> UnsupportedModelError:

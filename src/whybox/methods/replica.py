@@ -83,6 +83,8 @@ class Replica:
     def score(self, batch: Unscored) -> tuple[Rows, Floats, Ints]:
         """The rows, their (rows, targets) predictions, and the targets."""
         rows, scores = self._checked(batch.rows, batch.scorer)
+        if self.form.check_rows:
+            self.form.check_rows(batch.rows)
         targets = batch.targets
         if targets is None:
             targets, best = scores.argmax(axis=1)[:, None], np.sort(scores)[:, -2:]
@@ -96,7 +98,7 @@ class Replica:
     def _checked(self, table: Table, scorer: Scorer, every: bool = False) -> tuple[Rows, Floats]:
         try:
             rows, form = self.encode(table, scored=True), self.form
-        except (TypeError, ValueError):
+        except Exception:  # a pipeline's steps may raise anything
             _ask(scorer, table)  # the model refuses such cells too, and says why
             raise
         scores = form.scores(rows.margins)

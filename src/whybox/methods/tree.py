@@ -137,9 +137,7 @@ class FittedTrees:
                 both = self.shares, self.shares
                 pairs = np.einsum("rabt,ai,bj->rijt", pairs, *both, optimize=True)
         if self.terms is not None:
-            own = np.take_along_axis(
-                self.terms.values(batch.rows, batch.inputs), targets[:, None], 2
-            )
+            own = np.take_along_axis(self.terms.values(batch.inputs), targets[:, None], 2)
             values, base_values = values + own, base_values + self.terms.base_values[targets]
             if pairs is not None:
                 each = np.arange(own.shape[1])

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
@@ -49,7 +50,7 @@ class Model:
             if (call := calls.bare) is None:
                 scale, source = _choose_scale(output, list(calls.by_scale))
                 call = calls.by_scale[source]
-            scores = as_scores(call(inputs), len(sample))
+            scores = as_scores(call(copy(inputs)), len(sample))
         if calls.may_be_labels and output == "auto" and _is_yes_or_no(scores):
             call = partial(_never_a_third, call)
         if calls.bare is not None:
@@ -71,7 +72,11 @@ class Model:
             return transformed(self.steps, native)
 
     def score_inputs(self, inputs: Any) -> Floats:
-        """(rows, outputs.width) scores of transformed rows."""
+        """(rows, outputs.width) scores of transformed rows, which are left as they are."""
+        return self.score_own(copy(inputs))
+
+    def score_own(self, inputs: Any) -> Floats:
+        """The same for rows that nobody else needs, since a model may write to its input."""
         rows = inputs.shape[0]
         with _calling():
             returned = self.call(transformed(self.later, inputs))
@@ -95,7 +100,7 @@ class Scorer:
         for start in range(0, len(matrix), self.batch_rows):
             part = slice(start, start + self.batch_rows)
             inputs = self.model.transform(self.schema.decode(matrix[part]))
-            scores[part] = self.model.score_inputs(inputs)
+            scores[part] = self.model.score_own(inputs)
         self.rows += len(matrix)
         return scores
 

@@ -39,10 +39,7 @@ class TermGame:
         widest = max(addend.sources.shape[0] for addend in terms.addends)
         step = max(LEAST_ROWS, BATCH_CELLS // max(widest, len(players) * len(terms.base)))
         parts = (slice(start, start + step) for start in range(0, len(background), step))
-        centre: Any = sum(
-            np.tensordot(shares[part], terms.encode(model.transform(background[part].native())), 1)
-            for part in parts
-        )
+        centre: Any = sum(_weighed(terms, model, background[part], shares[part]) for part in parts)
         return cls(terms, centre, step)
 
     @property
@@ -50,9 +47,22 @@ class TermGame:
         """(margins,)."""
         return self.terms.base + self.centre.sum(axis=0)
 
-    def values(self, rows: Table, inputs: Any) -> Floats:
-        """(rows, players, margins). `inputs` are the rows as `model.transform` gives them."""
+    def values(self, inputs: Any) -> Floats:
+        """(rows, players, margins), of rows as `model.transform` gives them."""
         return self.terms.encode(inputs) - self.centre
+
+
+def _weighed(terms: Terms, model: Model, rows: Table, shares: Floats) -> Floats:
+    """The weighted sum of some rows' terms. Where there is none, the model says why."""
+    inputs = model.transform(rows.native())
+    try:
+        total = np.tensordot(shares, terms.encode(inputs), 1)
+    except Exception:
+        model.score_inputs(inputs)
+        raise
+    if not np.isfinite(total).all():
+        model.score_inputs(inputs)
+    return total
 
 
 @dataclass(frozen=True, eq=False)

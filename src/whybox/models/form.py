@@ -4,7 +4,7 @@ The trees and the additive terms are over derived columns, each of which knows t
 depends on. Together they give a row's margins. Wrappers only rearrange this form.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from whybox.core.arrays import Floats
 from whybox.core.errors import UnsupportedModelError
+from whybox.core.table import Table
 from whybox.models.links import Affine, Beside, Chain, Link
 from whybox.models.sources import Sources, identity
 from whybox.models.terms import Addend, ColumnTerms, Terms
@@ -29,6 +30,7 @@ class Form:
     terms: Terms | None = None
     link: Link | None = None  # None if the margins are the scores
     tolerance: float = FLOAT64_TOLERANCE  # the relative precision of the model's own arithmetic
+    check_rows: Callable[[Table], None] | None = None  # refuses rows that belie the sources
 
     @classmethod
     def additive(cls, columns: ColumnTerms, sources: Sources | int) -> "Form":

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from whybox.core.arrays import Ints
+from whybox.core.containers import has_names, library_of, to_pandas
 from whybox.models.form import refusal
 from whybox.models.libraries import hook
 from whybox.models.probing import MOST_MIXED, narrowed, probed
@@ -39,6 +40,16 @@ def through(steps: Sequence[Any], sources: Sources, inputs: Any) -> tuple[tuple[
 def is_known(step: Any) -> bool:
     """Whether there is a rule for how a step works, or a declaration."""
     return _kind(step) is not None or _combined(step) is not None
+
+
+def rests_on_declaration(step: Any) -> bool:
+    """Whether only the caller's word says that this step, or one within it, works by column."""
+    if _kind(step) == "FrozenEstimator":
+        return rests_on_declaration(step.estimator)
+    if _kind(step) in RULES:
+        held = (getattr(step, name, ()) for name in ("steps", "transformer_list", "transformers_"))
+        return any(rests_on_declaration(entry[1]) for entries in held for entry in entries)
+    return _is_declared(step) and "whybox" not in library_of(step)
 
 
 def first_step(steps: Sequence[Any]) -> Any:
@@ -71,16 +82,20 @@ def _step(step: Any, sources: Sources, rows: Rows) -> Sources:
             "If each of its outputs comes from one column, give its class or function the "
             "attribute columnwise = True. If not, hand it only the columns that it combines",
         )
-    return Sources(np.tile(mixed, (np.shape(step.transform(rows()))[1], 1)))
+    return Sources(np.tile(mixed, (np.shape(_output(step, rows))[1], 1)))
 
 
 def _is_placeholder(step: Any) -> bool:
     return step is None or isinstance(step, str)
 
 
+def _is_declared(step: Any) -> bool:
+    return any(getattr(each, "columnwise", 0) is True for each in (step, getattr(step, "func", 0)))
+
+
 def _combined(step: Any) -> Sequence[Any] | None:
     """The only columns that a step may combine, by its own word or its library's; or None."""
-    if any(getattr(each, "columnwise", 0) is True for each in (step, getattr(step, "func", None))):
+    if _is_declared(step):
         return ()
     return None if own_method(step, ["transform"]) else hook(step, "combined")(step)
 
@@ -126,12 +141,14 @@ def _chain(step: Any, sources: Sources, rows: Rows) -> Sources:
 
 
 def _output(step: Any, rows: Rows) -> Any:
-    return step.transform(rows())
+    return transformed([step], rows())
 
 
 def _column_transformer(step: Any, sources: Sources, rows: Rows) -> Sources:
     from sklearn.utils import _safe_indexing
 
+    if hasattr(step, "feature_names_in_") and has_names(rows()):  # it takes them in any order
+        sources = sources[to_pandas(rows()).columns.get_indexer(step.feature_names_in_)]
     parts = [sources[:0]]
     for name, part, columns in step.transformers_:
         outputs = step.output_indices_[name]

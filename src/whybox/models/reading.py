@@ -11,6 +11,7 @@ from whybox.core.scale import Scale
 from whybox.core.table import Table
 from whybox.models.adapter import Model
 from whybox.models.calls import classes_of
+from whybox.models.crosscheck import crosschecked
 from whybox.models.form import Form, refusal
 from whybox.models.libraries import hook
 from whybox.models.pipeline import through
@@ -27,21 +28,25 @@ def read(model: Model, rows: Table, players: Players) -> Form:
     The form takes the rows that `model.transform` gives. `rows` show what the columns hold. Whoever
     explains a form must check it against the model's own scores.
     """
-    outputs, name = model.outputs, type(model.final).__name__
-    sample = rows[:: -(-len(rows) // SAMPLE_ROWS)]
-    scale = "probability" if outputs.clipped else outputs.scale
-    steps = (*model.steps, *model.later)
     try:
-        form = read_final(model.final, scale, transformed(steps, sample.native()))
-        steps, sources = through(steps, one_each(players.of_column, len(players)), sample.native())
+        return crosschecked(_read(model, rows, players), model, rows, players)
     except UnsupportedModelError:
         raise
     except DAMAGE as error:
+        name = type(model.final).__name__
         cause = f"This {name} is damaged or in an unknown format ({cause_of(error)})"
         raise refusal(cause) from error
+
+
+def _read(model: Model, rows: Table, players: Players) -> Form:
+    outputs, steps = model.outputs, (*model.steps, *model.later)
+    sample = rows[:: -(-len(rows) // SAMPLE_ROWS)].native()
+    scale = "probability" if outputs.clipped else outputs.scale
+    form = read_final(model.final, scale, transformed(steps, sample))
+    steps, sources = through(steps, one_each(players.of_column, len(players)), sample)
     form = _positive_class(form, scale) if outputs.binary else form
     if form.width != outputs.width:
-        raise refusal(f"The parts of this {name} do not match its outputs")
+        raise refusal(f"The parts of this {type(model.final).__name__} do not match its outputs")
     form = form.after(steps[len(model.steps) :], sources)
     return form.then(Scale.LOG_ODDS.link if outputs.clipped else None)
 

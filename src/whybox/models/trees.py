@@ -108,9 +108,8 @@ def joined(parts: Sequence[Trees], offsets: Sequence[int], margins: int) -> Tree
     blocks, features, examples = _shared_columns(parts)
     sources, credited = stacked([part.sources for part in parts])[examples], None
     if all(part.credited is not None or (part.player >= 0).all() for part in parts):
-        credited = stacked([p.sources if p.credited is None else p.credited for p in parts])[
-            examples
-        ]
+        credits = [part.sources if part.credited is None else part.credited for part in parts]
+        credited = stacked(credits)[examples]
     each = [part.ensemble for part in parts]
     width = max(trees.value.shape[1] for trees in each)
     nodes = np.cumsum([0, *(len(trees.left) for trees in each)])
@@ -143,13 +142,8 @@ def joined(parts: Sequence[Trees], offsets: Sequence[int], margins: int) -> Tree
         base=base,
         n_features=sources.shape[0],
     )
-    return Trees(
-        ensemble,
-        sources,
-        blocks,
-        max(len(sole(sources)), *(p.input_width for p in parts)),
-        credited,
-    )
+    input_width = max(sources.shape[0], *(part.input_width for part in parts))
+    return Trees(ensemble, sources, blocks, input_width, credited)
 
 
 def _shared_columns(parts: Sequence[Trees]) -> tuple[tuple[Block, ...], list[Ints], Ints]:

@@ -1,6 +1,7 @@
 """Models that hold others. Those that combine several are read in `libraries.sklearn.ensembles`."""
 
 from collections.abc import Collection, Sequence
+from copy import copy
 from inspect import ismethod
 from typing import Any
 
@@ -61,6 +62,8 @@ def own_method(thing: Any, methods: Collection[str] = SCALES) -> str | None:
 
 
 def transformed(steps: Sequence[Any], rows: Any) -> Any:
+    """It leaves `rows` alone, though a step may write to its input."""
+    rows = copy(rows) if steps else rows
     for step in steps:
         rows = step.transform(rows)
     return rows

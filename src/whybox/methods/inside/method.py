@@ -29,6 +29,7 @@ TOLERANCE = 0.04
 LEAST_ORDERS, MOST_ORDERS = 512, 32_768  # the most is for the default tolerance
 BATCH_ROWS, BATCH_CELLS = 2048, 2**21
 DOUBT = "The estimated error is above the tolerance. Raise orders."
+RANK_DOUBT = UNSETTLED.replace("the budget", "orders")
 
 
 @dataclass(frozen=True)
@@ -121,21 +122,17 @@ class FittedInside:
     exact: bool = False
 
     def explain_unscored(self, batch: Unscored) -> Scored:
-
         sampler, replica = self.sampler, self.sampler.walker.replica
         rows, predictions, targets = replica.score(batch)
         base_values = sampler.base_values[targets]
         *played, spent = sampler.estimate(rows, targets, predictions - base_values, batch.stop)
-        values, std_errors = found = np.zeros(
-            (2, len(spent), replica.form.n_inputs, len(targets.T))
-        )
+        found = np.zeros((2, len(targets), replica.form.n_inputs, targets.shape[1]))
         found[:, :, sampler.walker.playing] = np.swapaxes(played, 2, 3)
+        values, std_errors = found
         errors = estimated_error(values, std_errors)
         doubts = np.full(len(errors), "", object)
         if ranks := sampler.goal.settle:
-            doubts[rank_excess(values, std_errors, ranks) > 1] = UNSETTLED.replace(
-                "the budget", "orders"
-            )
+            doubts[rank_excess(values, std_errors, ranks) > 1] = RANK_DOUBT
         doubts[~(errors <= self.diagnostics["tolerance"])] = DOUBT
         figures = {"estimated_error": errors, "orders": spent.astype(float)}
         attribution = Attribution(values, base_values, std_errors, doubts, figures)

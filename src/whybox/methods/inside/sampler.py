@@ -42,9 +42,8 @@ class OrderSampler:
         self.base_values, self.strata = weights @ scores, Strata.of(scores, weights)
         self.middle = np.median(np.nan_to_num(_cells(background)), axis=0)
         # A probability can go anywhere. An exponential could go far beyond what mixed rows give.
-        self.limits = self._limits(
-            1 if problem.outputs.scale == "probability" else 2 * abs(scores).max()
-        )
+        is_probability = problem.outputs.scale == "probability"
+        self.limits = self._limits(1 if is_probability else 2 * abs(scores).max())
         self.bands = []  # each one's weight, its weighted terms, and its exact game
         for rows, shares in self.strata.bands():
             terms, game = np.tensordot(shares, background.terms[rows], 1), None
@@ -66,11 +65,8 @@ class OrderSampler:
         self, rows: Rows, targets: Ints, totals: Floats, stop: Event
     ) -> tuple[Floats, Floats, Ints]:
         """(rows, targets, playing) values and standard errors, and each row's count of orders."""
-        known, seeds, (most, tolerance, ranks) = (
-            self._known(rows, stop),
-            self._seeds(rows),
-            self.goal,
-        )
+        known, seeds = self._known(rows, stop), self._seeds(rows)
+        most, tolerance, ranks = self.goal
         values, errors = np.zeros((2, *targets.shape, known.shape[-1]))
         spent = np.zeros(len(targets), np.int64)
         for start in range(0, len(targets), self.chunk):
@@ -86,10 +82,8 @@ class OrderSampler:
                 spent[left] = tally.visits * ORDERS
                 goes_on = estimated_error(values[left], errors[left]) > tolerance
                 if ranks:
-                    goes_on |= (
-                        rank_excess(values[left].swapaxes(1, 2), errors[left].swapaxes(1, 2), ranks)
-                        > 1
-                    )
+                    by_player = values[left].swapaxes(1, 2), errors[left].swapaxes(1, 2)
+                    goes_on |= rank_excess(*by_player, ranks) > 1
                 left = left[goes_on]
                 tally.keep(goes_on)
                 count = min(tally.visits // 2, MOST_IN_ROUND, most // ORDERS - tally.visits)
@@ -128,9 +122,8 @@ class OrderSampler:
             jumps = np.where(reach > 0, reach, 1e-6)[:, None, None, None] * JUMPS[:, None, None]
             with np.errstate(all="ignore"):
                 moved = link((starts + jumps * margin).reshape(-1, len(margin)))
-            moved = (
-                np.nan_to_num(moved).clip(-largest, largest) if walker.replica.form.link else moved
-            )
+            if walker.replica.form.link:
+                moved = np.nan_to_num(moved).clip(-largest, largest)
             secants = (moved.reshape(*jumps.shape[:2], *scores.shape) - scores) / jumps
             slopes.append([secants.min(axis=(1, 2)), secants.max(axis=(1, 2))])
         bounds = np.transpose(slopes, (1, 3, 0, 2))

@@ -44,9 +44,8 @@ class Tally:
         gains = np.concatenate([scores, margins], axis=1)
         gains *= (ratios / PAIRS)[:, None, None]
         gains = gains.reshape(rows, -1, *gains.shape[1:3], BANDS, PAIRS // BANDS)
-        gains = gains.transpose(
-            0, 4, 2, 1, 3, 5
-        ).copy()  # rows, bands, kinds, visits, players, strata
+        # To (rows, bands, kinds, visits, players, strata).
+        gains = gains.transpose(0, 4, 2, 1, 3, 5).copy()
         flat = gains.reshape(*gains.shape[:3], -1)
         if not self.visits:
             spread = (gains - gains.mean(axis=3, keepdims=True)).reshape(flat.shape)

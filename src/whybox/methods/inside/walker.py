@@ -119,10 +119,8 @@ class Walker:
                 source, picks = (rows, own) if turn else (self.background, others)
             else:
                 np.copyto(cells, ours, where=self.of_column == self.playing[joining].reshape(-1, 1))
-                source, picks = (
-                    self.replica.encode(Table(rows.table.schema, cells)),
-                    np.arange(len(own)),
-                )
+                source = self.replica.encode(Table(rows.table.schema, cells))
+                picks = np.arange(len(own))
             values = source.matrix[:, self.features][picks].reshape(count, ORDERS, -1)
             bounds = edges[:, turn : turn + 2].copy()
             ends = self._walk(True, rows, visits, bounds, values.swapaxes(1, 2).copy(), gains)

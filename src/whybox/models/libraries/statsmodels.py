@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from whybox.core.containers import kinds_of
+from whybox.core.errors import ModelError, listed
 from whybox.models.calls import Call, Calls
 from whybox.models.encoding import as_table
 from whybox.models.form import Form, refusal
@@ -75,7 +76,7 @@ def _links(model: Any) -> dict[str, Link | None]:
 
 
 def _formula(model: Any, weights: Any, columns: pd.Index) -> Form:
-    design = getattr(model.data, "design_info", None) or model.data.model_spec
+    design = _design(model.data)
     if "DesignInfo" not in kinds_of(design):
         raise refusal("Only formulas that patsy has parsed are read", "Fit it with that engine")
     factors, terms, intercept, start = sorted(design.factor_infos, key=CODE), [], np.zeros(1), 0
@@ -104,18 +105,23 @@ def _uses(code: str, column: Any) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(str(column))}(?!\w|\s*\(|\s*=[^=])", code))
 
 
+def _design(data: Any) -> Any:
+    return getattr(data, "design_info", None) or data.model_spec
+
+
 def _factors(data: Any, inputs: Any) -> list[Factor]:
-    design, rows, found = (
-        getattr(data, "design_info", None) or data.model_spec,
-        as_table(inputs),
-        [],
-    )
+    design, rows, found = _design(data), as_table(inputs), []
     for factor in sorted(design.factor_infos, key=CODE):
         info = design.factor_infos[factor]
         cells = factor.eval(info.state, rows)
         if info.type == "numerical":
             found.append(np.asarray(cells, np.float64).reshape(len(rows), -1))
         else:
-            boxed = "_CategoricalBox" in kinds_of(cells)
-            found.append(pd.Index(info.categories).get_indexer(cells.data if boxed else cells))
+            levels = cells.data if "_CategoricalBox" in kinds_of(cells) else cells
+            found.append(codes := pd.Index(info.categories).get_indexer(levels))
+            if codes.min() < 0:
+                unknown = listed(pd.unique(np.asarray(levels)[codes < 0]).tolist())
+                raise ModelError(
+                    f"The formula's {factor.code} has no level {unknown}. Leave out those rows."
+                )
     return found

@@ -63,9 +63,8 @@ class CatBoostEncoder(CellEncoder):
         new = [name for name in names if name not in self.hashes]
         found = _hashes(new) if new else {}
         self.hashes.update(found if len(self.hashes) < MOST_KNOWN else {})
-        return np.array([*(self.hashes.get(name, found.get(name)) for name in names), np.nan])[
-            codes
-        ]
+        hashes = [self.hashes.get(name, found.get(name)) for name in names]
+        return np.array([*hashes, np.nan])[codes]
 
 
 def _as_text(level: Any) -> str:

@@ -1,6 +1,7 @@
 """Wrappers that hide the scale on which their members add up, and so are called through them."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -78,4 +79,4 @@ def _joined(each: list[Calls], join: Callable[[list[Floats]], Floats]) -> Calls:
 
 
 def _call_all(join: Callable[[list[Floats]], Floats], parts: list[Call], inputs: Any) -> Floats:
-    return join([call(inputs) for call in parts])
+    return join([call(copy(inputs)) for call in parts])

@@ -1,5 +1,6 @@
 """The scales of an estimator that follows scikit-learn's conventions."""
 
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -11,11 +12,12 @@ from whybox.core.errors import InputError
 from whybox.core.outputs import are_probabilities, as_scores
 from whybox.models.calls import Call, Calls, classes_of, votes
 from whybox.models.libraries.sklearn.trees import mean_path
+from whybox.models.links import logistic
 
 
 def own_calls(final: Any, sample: Any) -> Calls:
     kinds, rows = kinds_of(final), sample.shape[0]
-    classes, asked = _classes(final, sample)
+    classes, asked = _classes(final, copy(sample))  # a model may write to its input
     calls: dict[str, Call] = {}
     if "IsolationForest" in kinds:
         calls["path_length"] = partial(_path_length, final)
@@ -23,8 +25,8 @@ def own_calls(final: Any, sample: Any) -> Calls:
         scale = "margin"
         if classes and len(classes) == 2 and hasattr(final, "predict_proba"):
             # Only some classifiers' margins are log-odds, and none says so.
-            expected, asked = (1 + np.tanh(np.ravel(margin(sample)) / 2)) / 2, asked + 2 * rows
-            given = as_scores(final.predict_proba(sample), rows)[:, -1]
+            expected, asked = logistic(np.ravel(margin(copy(sample)))), asked + 2 * rows
+            given = as_scores(final.predict_proba(copy(sample)), rows)[:, -1]
             if np.allclose(given, expected, rtol=1e-5, atol=1e-7):
                 scale = "log_odds"
         calls[scale] = margin

@@ -14,13 +14,7 @@ from whybox.models.boosting import booster_links
 from whybox.models.encoding import CellEncoder, Coder, Encoder, numbers
 from whybox.models.form import refusal
 from whybox.models.links import Link
-from whybox.models.parsed import (
-    Nodes,
-    Parsed,
-    places_within,
-    set_bits,
-    starts,
-)
+from whybox.models.parsed import Nodes, Parsed, places_within, set_bits, starts
 
 BITSET_SPLIT, HASH_SPLIT = 1, 2
 BITSET_BITS = 256
