@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import joblib
@@ -12,6 +13,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import whybox as wb
+from whybox.files.resume import kept_beside
 from whybox.files.rows import FileRows
 
 # The file "stop" says what to do on meeting row 200. "seen" lists the rows that were met.
@@ -148,3 +150,37 @@ def test_a_cluster_goes_on_after_a_failure(whybox, rows, scheduler):
     assert "Went on" in whybox(line)
     expected = wb.explain(joblib.load("model.pkl"), rows, rows[:5], method="lpi")
     assert_allclose(wb.load("out").values, expected.values)
+
+
+def test_ctrl_c_says_where_the_rows_are_kept_and_only_the_owner_can_read_them(whybox, rows):
+    Path("stop").write_text("raise KeyboardInterrupt")
+    Path(".out.csv.20240131.bak").touch()
+    ended = whybox.run(f"{LINE} out.csv")
+    assert ended.status == 130 and "kept in .out.csv.parts" in ended.out
+    assert sorted(hidden()) == [".out.csv.20240131.bak", ".out.csv.parts"]
+    assert os.name != "posix" or Path(".out.csv.parts").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.skipif(os.name != "posix", reason="modes")
+def test_a_private_output_stays_private_on_a_cluster(whybox, files, rows, scheduler):
+    Path("out.parquet").touch(0o600)
+    whybox(f"explain rows.parquet --model model.txt -o out.parquet {scheduler}")
+    assert Path("out.parquet").is_dir() and Path("out.parquet").stat().st_mode & 0o077 == 0
+
+
+def test_two_runs_to_one_output_never_mix_their_chunks(loans, booster):
+    e, outputs = wb.explain(booster, loans[0][:2]), [Path("out.csv")]
+    with ExitStack() as later:
+        with (
+            pytest.raises(wb.InputError, match="Another run"),
+            kept_beside(outputs, 1, False) as one,
+        ):
+            other = later.enter_context(kept_beside(outputs, 2, False))
+            one.save(0, e)
+        other.save(0, e)
+
+
+def test_an_index_with_no_name_still_names_the_rows_of_a_csv(whybox, files, rows):
+    rows.to_parquet("rows.parquet")
+    whybox("explain rows.parquet --model model.txt -o out.csv")
+    assert pd.read_csv("out.csv")["whybox:row"].tolist() == rows.index.tolist()

@@ -1,6 +1,7 @@
 """Each kind of model file gets a CSV's columns as it was trained on them."""
 
 import pickle
+from decimal import Decimal
 from pathlib import Path
 
 import joblib
@@ -201,3 +202,11 @@ def test_damaged_models(whybox):
     for content in damaged:
         Path("model.txt").write_bytes(content)
         assert "model.txt" in whybox.error(f"{EXPLAIN} model.txt")
+
+
+def test_a_warehouses_decimals_are_the_numbers_that_a_booster_takes(whybox, files, loans, booster):
+    X = loans[0].assign(income=loans[0]["income"].round(2))
+    cells = [None if v != v else Decimal(f"{v:.2f}") for v in X["income"]]
+    X.assign(income=cells).to_parquet("rows.parquet")
+    whybox("explain rows.parquet --model model.txt --background rows.parquet -o out.parquet")
+    np.testing.assert_array_equal(wb.load("out.parquet").values, wb.explain(booster, X, X).values)

@@ -2,15 +2,16 @@
 
 import gzip
 from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from openpyxl import Workbook
-from pandas.testing import assert_frame_equal
+from pandas.testing import assert_frame_equal, assert_series_equal
 
-from whybox import InputError
+from whybox import InputError, load
 from whybox.files import infer
 from whybox.files.formats import delimited, workbook
 from whybox.files.notation import Notation
@@ -205,3 +206,76 @@ def test_a_wide_file_fits_the_readers_memory():
     names = [f"x{j}" for j in range(6000)]
     Path("rows.csv").write_text(f"{','.join(names)}\n{'1,' * 5999}1\n")
     assert len(next(delimited.open_csv(Path("rows.csv"), Notation()).tables(names, 10))) == 1
+
+
+def with_background(data, background):
+    """One column of each of two Parquet files, as it is read."""
+    for name, values in (("rows", data), ("background", background)):
+        pd.DataFrame({"x": values}).to_parquet(f"{name}.parquet")
+    found = opened("rows.parquet", "background.parquet")
+    return found.data.whole()["x"], found.background.whole()["x"]
+
+
+NOON = pd.Series(pd.to_datetime(["2024-01-31 12:00"]).as_unit("us"))
+LEVELS = ["lo", "mid", "hi"]
+
+
+@pytest.mark.parametrize(
+    ("data", "background"),
+    [
+        (NOON.dt.tz_localize("Asia/Tokyo"), NOON.dt.tz_localize("UTC")),
+        (NOON, NOON.dt.date),
+        ([0.0, 2.0], [True, False]),
+        ([0.126], [Decimal("0.12")]),
+        (pd.Categorical(LEVELS, LEVELS, True), pd.Categorical(LEVELS[1:], LEVELS[1:], True)),
+        (pd.Categorical(LEVELS, LEVELS), pd.Categorical(LEVELS)),
+    ],
+)
+def test_the_rows_are_not_changed_to_fit_the_background(data, background):
+    rows, reference = with_background(data, background)
+    assert_series_equal(rows, pd.Series(data, name="x"))
+    assert reference.dtype == rows.dtype
+
+
+@pytest.mark.parametrize(
+    ("data", "background"),
+    [
+        ([45322], NOON),
+        (NOON, [45322]),
+        (NOON, NOON.dt.tz_localize("UTC")),
+        (pd.Categorical(["mid"], LEVELS[1:], True), pd.Categorical(["lo"], LEVELS[::2], True)),
+    ],
+)
+def test_types_that_cannot_be_reconciled_are_refused(data, background):
+    with pytest.raises(InputError, match="type in both"):
+        with_background(data, background)
+
+
+def test_a_spreadsheets_count_of_days_among_dates_is_refused():
+    with pytest.raises(InputError, match=r"'45322' .* count of days"):
+        read("day,x\n2024-01-30,1\n45322,2\n")
+
+
+@pytest.mark.parametrize(
+    ("mark", "words"),
+    [
+        ("_delta_log/0.json", "Delta"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+        ("_temporary/0", "not finished"),
+    ],
+)
+def test_a_folder_whose_files_are_not_its_table_is_refused(mark, words):
+    Path("rows", mark).parent.mkdir(parents=True)
+    Path("rows", mark).touch()
+    FRAME.to_parquet("rows/part.parquet")
+    for reader in (opened, load):
+        with pytest.raises(InputError, match=words):
+            reader("rows")
+
+
+def test_a_csv_may_hold_numbers_that_the_backgrounds_type_cannot():
+    pd.DataFrame({"n": np.int8([1]), "ok": [True]}).to_parquet("background.parquet")
+    Path("rows.csv").write_text("n,ok\n300,1.0\n2,\n")
+    found = opened("rows.csv", "background.parquet")
+    assert_frame_equal(found.data.whole(), pd.DataFrame({"n": [300, 2], "ok": [1, np.nan]}))
+    assert_frame_equal(found.background.whole(), pd.DataFrame({"n": [1], "ok": [1.0]}))

@@ -1,6 +1,8 @@
 """What holds for every method and container: we explain the caller's prediction, or refuse."""
 
+import itertools
 import pickle
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -10,11 +12,12 @@ import pytest
 import shap
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 from xgboost import DMatrix, XGBRegressor, train
 
@@ -319,3 +322,86 @@ def test_requests_with_new_text_or_other_number_types_get_the_models_own_score()
         np.testing.assert_allclose(explainer(request).predictions, model.predict(rows))
         np.testing.assert_allclose(explainer(request).values, whole.values[:6], atol=1e-12)
         assert explainer(request).data.text.tolist() == rows.text.tolist()
+
+
+def down(model, calls):
+    """The model, but that those of its calls fail, counting from 0."""
+    count = itertools.count()
+
+    def score(rows):
+        if next(count) in calls:
+            raise ConnectionError
+        return model(rows)
+
+    return score
+
+
+@pytest.mark.parametrize("length", [1, 2])
+def test_an_outage_never_changes_the_answer_or_lifts_a_refusal(length):
+    for start in range(12):
+        calls = range(start, start + length)
+        with suppress(wb.ModelError):
+            e = wb.explain(down(lambda d: d.iloc[:, 0], calls), X[:3], X[["n", "c", "b", "a"]][:9])
+            np.testing.assert_allclose(e.predictions, X.a[:3])
+        for form in ("integers as text", "a column that it sums"):
+            model, rows, background = IRRECONCILABLE[form]
+            with pytest.raises(wb.WhyboxError):
+                wb.explain(down(model, calls), rows, background[:9])
+
+
+def test_records_are_never_matched_by_the_order_of_their_keys():
+    model, names = DecisionTreeRegressor(random_state=0).fit(X.to_numpy(), Y), list(X)
+    record = X[names[::-1]].iloc[0].to_dict()
+    for background in (None, X.to_numpy()):
+        for call in both_ways(model, record, background):
+            with pytest.raises(wb.InputError, match="feature_names"):
+                call()
+        for call in both_ways(model, record, background, feature_names=names):
+            np.testing.assert_allclose(call().predictions, Y[:1])
+
+
+def test_a_misspelt_key_is_refused_also_among_other_records():
+    records = X[:2].to_dict("records")
+    records[0]["id"] = "only here"
+    assert len(wb.explain(TREE, records)) == 2
+    records[1]["A"] = records[1].pop("a")
+    for call in both_ways(TREE, records, None):
+        with pytest.raises(wb.InputError, match="lacks the column 'a'"):
+            call()
+
+
+def test_a_gap_in_the_first_request_does_not_settle_its_columns_kind():
+    table = X[["a"]].assign(job=np.array(["p", "qq"])[np.arange(len(X)) % 2])
+    lengths = FunctionTransformer(
+        lambda d: d.iloc[:, 0].astype(object).map(str).str.len().to_frame()
+    )
+    steps = make_column_transformer((lengths, ["job"]), remainder="passthrough")
+    model = make_pipeline(steps, DecisionTreeRegressor(random_state=0)).fit(table, Y)
+    explainer = wb.Explainer(model)
+    explainer({"a": 0.5, "job": None})
+    for request in (table.iloc[1].to_dict(), table[1:2]):
+        np.testing.assert_allclose(explainer(request).predictions, Y[1:2])
+
+
+def test_text_in_place_of_a_number_is_refused_by_its_column():
+    for background in (None, X):
+        with pytest.raises(wb.InputError, match="Column 'b'"):
+            wb.Explainer(TREE, background)({"a": 1, "b": "five", "c": 1, "n": 1})
+
+
+def test_a_logs_classes_and_weights_are_matched_by_name():
+    rows = X.set_axis(X.index + 7)
+    chances = pd.DataFrame(softmax(rows[["a", "b", "n"]], axis=1), rows.index, list("xyz"))
+    explainer = wb.Explainer(None, rows, predictions=chances, target="x")
+    np.testing.assert_allclose(explainer(rows, chances[list("zxy")]).predictions, chances.x)
+    one, other = (
+        wb.explain(None, rows, predictions=rows.a, background_weights=weights)
+        for weights in (rows.n, rows.n[::-1])
+    )
+    np.testing.assert_array_equal(one.values, other.values)
+
+
+def test_ids_may_be_floats():
+    rows = X.set_axis(X.c + 100)
+    e = wb.explain(lambda d: d.a, rows[["b", "a"]].iloc[:3], rows[["a"]])
+    np.testing.assert_allclose(e.values[:, 0], X.a[:3] - X.a.mean())

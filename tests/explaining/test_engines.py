@@ -11,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 import pytest
 from distributed import Client, LocalCluster
 from lightgbm import LGBMRegressor
@@ -186,3 +187,14 @@ def test_a_lazy_background_is_matched_by_name(kind):
     backwards = dd.from_pandas(ROWS[ROWS.columns[::-1]], npartitions=2)
     found = wb.explain(BOOSTER, X[:9], backwards if kind == "dask" else LAZY[kind]())
     np.testing.assert_allclose(found.values, wb.explain(BOOSTER, X[:9], X).values)
+
+
+def test_an_unused_column_of_lists_is_no_id(tmp_path):
+    table = pa.Table.from_pandas(ROWS).append_column("tags", pa.array([["x", "y"]] * len(ROWS)))
+    explainer = wb.Explainer(BOOSTER, X)
+    for lazy in (table.to_reader(), pl.from_arrow(table).lazy()):
+        assert_equal(explainer(lazy).collect(), explainer(X))
+    rows = ROWS.assign(tags=pd.arrays.ArrowExtensionArray(table["tags"]))
+    made = explainer(dd.from_pandas(rows, npartitions=2)).compute(scheduler="sync")
+    pq.write_table(pa.Table.from_pandas(made).replace_schema_metadata(), tmp_path / "part.parquet")
+    assert_equal(wb.load(tmp_path), explainer(X))

@@ -218,3 +218,20 @@ def test_refilling_an_array_changes_no_explainer_or_explanation(method):
 def test_a_target_for_each_row_is_refused():
     with pytest.raises(wb.InputError, match="one class"):
         wb.explain(BOOSTER, X, target=Y)
+
+
+def test_threads_that_send_other_forms_and_new_levels_get_their_own_answers():
+    table = X.assign(k=pd.Categorical(np.array(list("pqrs"))[np.arange(len(X)) % 4]))
+    model = LGBMRegressor(n_estimators=10, verbose=-1).fit(table, X.a + table.k.cat.codes)
+    forms = [
+        lambda rows: rows,
+        lambda rows: rows.to_dict("records"),
+        lambda rows: rows.assign(k=rows.k.cat.remove_unused_categories()),
+        lambda rows: rows.assign(k=rows.k.cat.reorder_categories(list("srqp"))),
+    ]
+    requests = [forms[j % 4](table[j : j + 1 + j % 3]) for j in range(48)]
+    for background in (None, table[table.k == "p"]):
+        whole = wb.explain(model, table, background).values
+        with ThreadPoolExecutor(6) as pool:
+            for j, e in enumerate(pool.map(wb.Explainer(model, background), requests)):
+                np.testing.assert_allclose(e.values, whole[j : j + len(e)], atol=1e-12)

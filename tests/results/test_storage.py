@@ -135,3 +135,13 @@ def test_columns_with_two_levels_load(tmp_path):
     e = wb.explain(lambda rows: rows.iloc[:, 0], rows, rows, method="lpi")
     e.save(tmp_path / "e.parquet")
     assert_same(wb.load(tmp_path / "e.parquet"), e)
+
+
+def test_a_private_file_stays_private_when_a_later_part_needs_wider_types(tmp_path):
+    path = tmp_path / "e.parquet"
+    path.touch(0o600)
+    mode, e = path.stat().st_mode, CASES["tree"]()
+    with saving(path) as write:
+        write(e[:1], {"note": [None]})
+        write(e[1:2], {"note": ["text"]})
+    assert path.stat().st_mode == mode

@@ -88,7 +88,11 @@ def explain(
         versions = stamps([Path(path).absolute() for path in (model, code) if path])
         with reporting(sys.stderr.isatty(), len(tables.data), first.record) as advance:
             run = FileRun(explainer, first, tables, delivery, client, advance or (lambda _: None))
-            digest = run.finish((model, versions, predictions, weights, inputs, output))
+            try:
+                digest = run.finish((model, versions, predictions, weights, inputs, output))
+            except (KeyboardInterrupt, SystemExit) as stop:  # these end with no message
+                terminal.say_notes(getattr(stop, "__notes__", ()))
+                raise
     show_digest(digest, time.perf_counter() - start)
     terminal.say_notes(tables.notes + digest.sample.record.notes)
     if not terminal.say_written(out, reasons.long, report):

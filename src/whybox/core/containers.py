@@ -1,5 +1,6 @@
 """The caller's kind of table, to pandas and back. Everything in between works on pandas."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -29,6 +30,25 @@ def has_names(data: object) -> bool:
 
 def is_sparse(data: object) -> bool:
     return type(data).__module__.startswith("scipy.sparse")
+
+
+def first_row(data: Any) -> Any:
+    """pandas 2 takes a plain slice of a frame for labels, if its index holds floats."""
+    return data.iloc[:1] if isinstance(data, pd.DataFrame) else data[:1]
+
+
+def in_chunks(parts: Iterable[Any], size: int) -> Iterator[list[Any]]:
+    """The rows of Arrow tables or batches, `size` to a list, however they were cut."""
+    held, count = [], 0
+    for part in parts:
+        while len(part):
+            held.append(part[: size - count])
+            part, count = part[len(held[-1]) :], count + len(held[-1])
+            if count == size:
+                yield held
+                held, count = [], 0
+    if held:
+        yield held
 
 
 def take(data: Any, places: Ints) -> Any:
@@ -61,7 +81,7 @@ def to_pandas(data: Any) -> pd.DataFrame:
     if has_names(data):
         frame = data if isinstance(data, pd.DataFrame) else _from_arrow(data)
     else:
-        array = data.toarray() if is_sparse(data) else _as_array(data)
+        array = data.toarray() if is_sparse(data) else _as_table(data)
         frame = pd.DataFrame(array, dtype=object if array.dtype.kind in "OU" else None, copy=False)
     if 0 in frame.shape:
         rows, columns = frame.shape
@@ -130,11 +150,18 @@ class Container:
         return sparse.csr_matrix(array)
 
 
-def _as_array(data: Any) -> np.ndarray:
-    array = np.asarray(data)
+def as_array(data: Any) -> np.ndarray:
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise InputError("The rows differ in length. Give each one every column.") from None
     if array.dtype.kind == "U" and not isinstance(data, np.ndarray):
-        array = np.asarray(data, dtype=object)  # NumPy would turn a list's numbers into text
-    if array.ndim != 2:
+        return np.asarray(data, dtype=object)  # NumPy would turn a list's numbers into text
+    return array
+
+
+def _as_table(data: Any) -> np.ndarray:
+    if (array := as_array(data)).ndim != 2:
         raise InputError(
             f"Expected a table of rows and columns, got {type(data).__name__} of shape "
             f"{array.shape}. For one row, pass X[[i]] or X.iloc[[i]]."

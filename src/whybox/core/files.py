@@ -1,6 +1,9 @@
-"""Writing files whole or not at all."""
+"""Writing files whole or not at all, and what readers of a folder of parts share."""
 
+import glob
 import os
+import re
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +13,33 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from whybox.core.errors import InputError
+
+# What a table keeps beside its files to say which of them count.
+LEDGERS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+
+
+def check_plain_folder(folder: Path) -> None:
+    """Refuse one whose Parquet files, taken together, are not its table."""
+    if (folder / "_temporary").exists():
+        raise InputError(f"Spark has not finished writing {folder}. Wait, or run the job again.")
+    for pattern, kind in LEDGERS.items():
+        if any(folder.glob(pattern)):
+            raise InputError(
+                f"{folder} is a table of {kind}'s, whose files may still hold deleted and replaced "
+                "rows. Export it as plain Parquet."
+            )
+
+
+def by_number(path: Path) -> str:
+    """A key under which part.2 comes before part.10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
+
+
+def remove_drafts(path: Path) -> None:
+    """Those that a process left when it was killed while it wrote `path`."""
+    for suffix in ("tmp", "old"):
+        for draft in path.parent.glob(f".{glob.escape(path.name[:100])}.{'[0-9a-f]' * 8}.{suffix}"):
+            draft.unlink()
 
 
 @contextmanager
@@ -53,6 +83,7 @@ class GrowingParquet:
             narrow = self.path.replace(self.path.with_suffix(".old"))
             try:
                 self.file = self.opener(self.path, wider)
+                shutil.copymode(narrow, self.path)
                 with pq.ParquetFile(narrow) as old:
                     for group in range(old.num_row_groups):
                         self.file.write_table(old.read_row_group(group).cast(self.file.schema))

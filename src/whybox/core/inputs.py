@@ -1,7 +1,7 @@
 """What callers pass as rows or as a background, as a table in memory."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from whybox.core.arrays import Floats
 from whybox.core.containers import (
+    as_array,
     has_names,
     in_row_order,
     is_sparse,
@@ -52,29 +53,42 @@ def as_rows(data: Any) -> Any:
         by_position = isinstance(data.index, pd.RangeIndex)
         row = _from_records([data.to_dict()]).set_axis([data.name or 0])
         return row.to_numpy() if by_position else row
+    if records := records_in(data):
+        return _from_records(records)
     if isinstance(data, Mapping):
-        by_column = all(np.ndim(cells) == 1 for cells in data.values())
-        return pd.DataFrame(data) if by_column else _from_records([data])
-    if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
-        return _from_records(data)
+        return pd.DataFrame(data)
     if (fetched := _fetched(data)) is not None:
         return fetched
-    return _as_array(data)
+    if (array := as_array(data)).ndim not in (1, 2):
+        raise InputError(
+            f"Expected rows and columns, got {type(data).__name__} of shape {array.shape}. Give a "
+            "pandas, Polars or Arrow table, an array, a list of records, or one row."
+        )
+    return np.atleast_2d(array) if len(array) else array.reshape(0, 0)
 
 
-def as_background(data: Any, weights: Any) -> tuple[Any, Floats | None]:
-    """The background and its weights, both safe from later changes by the caller."""
+def records_in(data: Any) -> Sequence[Mapping[Any, Any]]:
+    """Its rows, if `data` is a record or a list of them. A dict of columns is neither."""
+    if isinstance(data, Mapping):
+        return [] if all(np.ndim(cells) == 1 for cells in data.values()) else [data]
+    return data if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping) else []
+
+
+def as_background(data: Any, weights: Any, log: Any = None) -> tuple[Any, Floats | None]:
+    """The background and its weights, both safe from later changes by the caller.
+
+    With no background, the weights are those of the `log`.
+    """
     if "DenseData" in kinds_of(data):  # what shap.kmeans returns: centres, with their shares
         numbered = list(data.group_names) == [str(j) for j in range(len(data.group_names))]
         centres = data.data if numbered else pd.DataFrame(data.data, columns=data.group_names)
         data, weights = centres, data.weights if weights is None else weights
     table = None if data is None else as_rows(data)
     if weights is not None:
+        weights = in_row_order(weights, log if table is None else table, "background_weights")
         try:
-            weights = np.array(in_row_order(weights, table, "background_weights"), np.float64)
+            weights = np.array(weights, np.float64)
         except (TypeError, ValueError) as error:
-            if isinstance(error, InputError):
-                raise
             raise InputError("background_weights must be numbers, one for each row.") from error
     frozen = isinstance(table, pa.Table | pa.RecordBatch)
     return table if frozen else copy.deepcopy(table), weights
@@ -101,18 +115,3 @@ def _fetched(data: Any) -> Any:
             "Pass the frame or array that it was made from."
         )
     return with_signed_codes(arrow_batches(data).read_all()).to_pandas() if is_lazy(data) else None
-
-
-def _as_array(data: Any) -> np.ndarray:
-    try:
-        array = np.asarray(data)
-    except ValueError:
-        raise InputError("The rows differ in length. Give each one every column.") from None
-    if array.dtype.kind == "U" and not isinstance(data, np.ndarray):
-        array = np.asarray(data, dtype=object)  # NumPy would turn a list's numbers into text
-    if array.ndim not in (1, 2):
-        raise InputError(
-            f"Expected rows and columns, got {type(data).__name__} of shape {array.shape}. Give a "
-            "pandas, Polars or Arrow table, an array, a list of records, or one row."
-        )
-    return np.atleast_2d(array) if len(array) else array.reshape(0, 0)

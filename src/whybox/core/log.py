@@ -62,6 +62,8 @@ def log_scores(predictions: Any, rows: int, outputs: Outputs, labels: bool) -> F
     frame = _frame(predictions)
     if len(frame) != rows:
         raise InputError(f"There are {len(frame):,} predictions for {rows:,} rows. Give one a row.")
+    if set(frame.columns) == set(outputs.classes or ()):  # a later log may have another order
+        frame = frame[list(outputs.labels)]
     if not labels:
         return to_scale(_numbers(frame), outputs)
     codes = pd.Index(outputs.labels).get_indexer(frame.iloc[:, 0])

@@ -1,6 +1,6 @@
 """A table as a float64 matrix, with the schema that turns any mix of its rows back."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -52,6 +52,17 @@ class Schema:
     def own_label(name: Hashable, labels: Sequence[Hashable]) -> Hashable:
         """Which of a table's `labels` a model's `name` stands for."""
         return _spellings(labels).get(name, name)
+
+    def check_keys(self, records: Sequence[Mapping[Any, Any]]) -> None:
+        """The order of a record's keys means nothing, and one left out may be misspelt."""
+        for keys in dict.fromkeys(map(tuple, records)):
+            spelt = _spellings(keys)
+            if absent := [label for label in self.labels if label not in spelt]:
+                names = "" if self.named else " An array's columns are named by feature_names."
+                raise InputError(
+                    f"A record lacks the column {listed(absent)}; it has {listed(keys)}. Give "
+                    f"every one, with None for a missing value.{names}"
+                )
 
     def encode(self, data: Any, role: str = "The data") -> "Table":
         """`data` under a schema that extends this one, and so also decodes earlier matrices."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from whybox.core.errors import InputError
-from whybox.core.inputs import as_background, as_rows, has_form
+from whybox.core.inputs import as_background, as_rows, has_form, records_in
 from whybox.core.options import check_batch_size, check_output, check_seed, thread_count
 from whybox.core.players import Groups
 from whybox.explaining.engines import engine_of
@@ -74,7 +74,7 @@ def explain(
         batch_size=batch_size,
         progress=progress,
     )
-    rows, weights = as_background(background, background_weights)
+    rows, weights = as_background(background, background_weights, X)
     explainer._setups = replace(explainer._setups, model=model, background=rows, weights=weights)
     return explainer(X, predictions)
 
@@ -174,6 +174,8 @@ class Explainer:
         if (engine := engine_of(X)) is not None:
             return engine(X, partial(self._for_parts, predictions=predictions))
         runner, rows = setups.runner_for(X, predictions), as_rows(X)
+        if setups.model is not None:  # a log may well leave out what is missing
+            runner.schema.check_keys(records_in(X))
         with reporting(self._progress, rows.shape[0], runner.record) as advance:
             return runner.explain(rows, predictions, advance, has_form(X))
 
@@ -246,7 +248,7 @@ class Explainer:
                 "Explainer, or teach a MASHAP one with update."
             )
         given = setups.background if background is None else background
-        rows, weights = as_background(given, background_weights)
+        rows, weights = as_background(given, background_weights, X)
         weights = setups.weights if weights is None and background is None else weights
         self._setups = SetUps(setups.choices, setups.model, rows, weights)
         if engine_of(X) is None:

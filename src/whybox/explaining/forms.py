@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from whybox.core.arrays import Ints
-from whybox.core.containers import Container, has_names, is_sparse, take, to_pandas
+from whybox.core.containers import Container, first_row, has_names, is_sparse, take, to_pandas
 from whybox.core.errors import InputError, ModelError, listed
 from whybox.core.table import Schema, Table
 from whybox.explaining.witness import agree
@@ -32,12 +32,12 @@ def some_of(rows: Any, most: int = SAMPLE_ROWS) -> Any:
 
 
 def form_of(rows: Any) -> Hashable:
-    """Equal for tables that a model cannot tell apart by anything but their values."""
+    """Equal for tables that one set-up serves alike."""
     library = Container.library_name(rows)
     if not has_names(rows):
         return library, rows.shape[1]
-    dtypes = to_pandas(rows[:1]).dtypes
-    return library, tuple((label, _meaning(dtype)) for label, dtype in dtypes.items())
+    dtypes = to_pandas(first_row(rows)).dtypes
+    return library, tuple((label, t.kind in "biuf", _meaning(t)) for label, t in dtypes.items())
 
 
 def same_form(rows: Any, background: Any) -> bool:
@@ -56,7 +56,7 @@ def suits(schema: Schema, rows: Any, by_name: bool) -> bool:
         return False
     if not has_names(rows):
         return not (schema.named and any(_meaning(column.dtype) for column in schema.columns))
-    first = rows[:1]
+    first = first_row(rows)
     known = set(schema.labels)
     if not by_name and [label for label in _labels(first) if label in known] != schema.labels:
         return False
@@ -86,7 +86,7 @@ def background_like(
     else:
         frame = like.align(background, "The background")
     if has_names(rows):
-        pairs = zip(frame.items(), like.align(rows[:1]).dtypes, strict=True)
+        pairs = zip(frame.items(), like.align(first_row(rows)).dtypes, strict=True)
         cast = {
             label: _cast(values, dtype) for (label, values), dtype in pairs if values.dtype != dtype
         }
@@ -129,14 +129,13 @@ def confirm_conversion(
     for start in range(0, len(places), step):
         given = take(rows, places[start : start + step])
         table = schema.encode(given)
+        converted = table.schema.decode(table.matrix)
         if has_names(given) and schema.named:
             labels = _labels(given)
             given = _columns(given, [schema.own_label(label, labels) for label in schema.labels])
-        try:
-            theirs = model.score_inputs(model.transform(given))
-        except ModelError:
-            return 2 * start  # the caller gets no prediction from the rows as they are
-        if not agree(model, Scorer(model, table.schema)(table.matrix), theirs):
+        if (same := _scores_alike(model, given, converted)) is None:
+            return 2 * start + len(table)
+        if not same:
             raise InputError(f"The model scores these rows differently {cause}.")
     return 2 * len(places)
 
@@ -149,13 +148,15 @@ def confirm_unused(model: Model, schema: Schema, rows: Any) -> int:
         return 0
     step = Scorer(model, schema).batch_rows
     for start in range(0, len(rows), step):  # all of them: a column may matter to only a few
-        given = rows[start : start + step]
+        given = take(rows, np.arange(start, min(start + step, len(rows))))
         fewer = _columns(given, [label for label in labels if label not in extra])
         try:
-            theirs, ours = (model.score_inputs(model.transform(each)) for each in (given, fewer))
-        except ModelError:
-            return 2 * start  # the caller gets no prediction from the rows as they are
-        if not agree(model, ours, theirs):
+            same = _scores_alike(model, given, fewer)
+        except ModelError:  # the model may take these rows only in the background's types
+            same = _scores_alike(model, given, schema.encode(given).native())
+        if same is None:
+            return 2 * start + len(given)
+        if not same:
             raise InputError(
                 f"The model reads the column {listed(extra)}, which the background lacks. Add it "
                 "there, or drop it from the rows."
@@ -171,8 +172,23 @@ def shared_columns(rows: Any, background: Any) -> Any:
     return _columns(rows, [label for label in _labels(rows) if label in theirs] or _labels(rows))
 
 
+def _scores_alike(model: Model, given: Any, converted: Any) -> bool | None:
+    """None if the caller gets no prediction from the rows as `given`.
+
+    That takes a failure both before and after an answer for the others, which an outage is not.
+    """
+    theirs = None
+    with suppress(ModelError):
+        theirs = model.score_inputs(model.transform(given))
+    ours = model.score_inputs(model.transform(converted))
+    if theirs is None:
+        with suppress(ModelError):
+            theirs = model.score_inputs(model.transform(given))
+    return None if theirs is None else agree(model, ours, theirs)
+
+
 def _labels(rows: Any) -> list[Hashable]:
-    return list(to_pandas(rows[:1]).columns)
+    return list(to_pandas(first_row(rows)).columns)
 
 
 def _columns(rows: Any, labels: list[Hashable]) -> Any:

@@ -115,14 +115,22 @@ def _adapt(choices: Choices, model: Any, background: Any, rows: Any) -> tuple[Mo
         except (InputError, ModelError):
             return 0
 
-    if background is None:
-        return adapted(Table.of(some_of(rows), names, categorical))
-    if rows is not None and not same_form(rows, background):
+    def like_rows() -> tuple[Model, Table] | None:
+        if rows is None or same_form(rows, background):
+            return None
         shared = rows if own else shared_columns(rows, background)
         for some in (shared, rows)[: 1 + (shared is not rows)]:
             if spent := tried(some):
                 return adapted(background_like(some, background, names, categorical), spent)
-    return adapted(Table.of(background, names, categorical, "The background"))
+        return None
+
+    if background is None:
+        return adapted(Table.of(some_of(rows), names, categorical))
+    if found := like_rows():
+        return found
+    as_it_is = adapted(Table.of(background, names, categorical, "The background"))
+    # The model answers now, so a second failure is due to the rows' form, and not to an outage.
+    return like_rows() or as_it_is
 
 
 def weighed(table: Table, weights: Floats | None) -> tuple[Table, Floats | None]:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from whybox.core.arrays import Floats, Ints, zeros_view
 from whybox.core.cells import CellReader
-from whybox.core.containers import has_names, in_row_order, is_sparse, to_pandas
+from whybox.core.containers import first_row, has_names, in_row_order, is_sparse, to_pandas
 from whybox.core.log import log_scores, split_log
 from whybox.core.outputs import Outputs
 from whybox.core.players import Players
@@ -244,7 +244,7 @@ class Runner:
         """The features in the order of the columns of `X`, where the model takes another."""
         if not has_names(X):
             return e
-        columns = to_pandas(X[:1]).columns.get_indexer(e.data.columns)
+        columns = to_pandas(first_row(X)).columns.get_indexer(e.data.columns)
         if columns.min() < 0 or (np.diff(columns) > 0).all():
             return e
         order = np.argsort(columns)

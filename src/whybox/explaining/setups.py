@@ -14,7 +14,7 @@ import pandas as pd
 from whybox.core.arrays import Floats
 from whybox.core.containers import has_names, in_row_order
 from whybox.core.errors import InputError, ModelError, WhyboxError
-from whybox.core.inputs import as_rows, has_form
+from whybox.core.inputs import as_rows, has_form, records_in
 from whybox.core.log import split_log
 from whybox.core.table import Schema
 from whybox.explaining.forms import form_of, holds, suits
@@ -62,17 +62,23 @@ class SetUps:
                 if has_form(X):
                     self.by_form[form_of(X)] = self.first
                 return self.first
-            if self.model is None or self.learnt or not (has_form(X) or self.guessed):
+            # With no background, the columns' kinds are only those that the first rows had.
+            unsure = self.background is None
+            if self.model is None or self.learnt or not (has_form(X) or unsure):
                 return self.first
             form = form_of(X) if has_form(X) else ("cells", form_of(as_rows(X)))
             if form in self.by_form:
                 return self.by_form[form]
             runner = self.first
             if (has_form(X) and not suits(runner.schema, X, runner.by_name)) or (
-                self.guessed and not holds(runner.schema, as_rows(X))
+                unsure and not holds(runner.schema, as_rows(X))
             ):
                 runner.confirmed()
-                runner = self._prepare(X, None)
+                try:
+                    runner = self._prepare(X, None)
+                except ModelError:
+                    runner.schema.encode(as_rows(X))  # where a cell is at fault, this names it
+                    raise
             if len(self.by_form) == MOST_FORMS:
                 del self.by_form[next(iter(self.by_form))]
             self.by_form[form] = runner
@@ -122,11 +128,17 @@ class SetUps:
         if weights is not None:
             raise InputError("background_weights belong to a background. Give its rows too.")
         try:
-            return prepare(choices, model=model, rows=as_rows(X))
+            runner = prepare(choices, model=model, rows=as_rows(X))
         except ModelError:
             if (typed := _with_categories(as_rows(X), example_rows(model))) is None:
                 raise
-        return prepare(choices, model=model, rows=typed)
+            return prepare(choices, model=model, rows=typed)
+        if records_in(X) and not (runner.by_name or choices.feature_names):
+            raise InputError(
+                "Records are matched by name, and the model has no names for its columns. Pass "
+                "them as feature_names, in the order of training."
+            )
+        return runner
 
 
 @cache

@@ -78,7 +78,9 @@ class Witness:
     def _signs(self) -> tuple[Any, list[Any]]:
         """Training in place changes the stamp, and fitting again replaces some of the objects."""
         parts = (self.original, self.model.final, *self.model.steps)
-        held = [value for part in parts for value in getattr(part, "__dict__", {}).values()]
+        held: list[Any] = []
+        for part in parts:  # each in one step: another thread's call may be adding an attribute
+            held += getattr(part, "__dict__", {}).values()
         return (self._stamp(), len(held)), held
 
     @staticmethod

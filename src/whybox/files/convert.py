@@ -44,6 +44,8 @@ class Typed:
             if self.respelt:
                 places = pc.index_in(values, pa.array(list(self.respelt)))
                 values = pc.coalesce(pa.array(list(self.respelt.values())).take(places), values)
+        if pa.types.is_decimal(values.type) and self.kind == parse.NUMBER:
+            values = values.cast(parse.TEXT).cast(self.kind)  # a direct cast can miss by a bit
         values = parse.without_sentinels(values, notation)
         return values.cast(self.kind, safe=not pa.types.is_floating(self.kind))
 

@@ -54,7 +54,7 @@ class Delivery:
 
     def lines(self, e: Explanation) -> pa.Table:
         lines = e.reasons(adverse=self.adverse, long=True, **self.reasons or {})
-        ids = ["row" if name is None else name for name in lines.index.names]
+        ids = [name or f"row{level or ''}" for level, name in enumerate(lines.index.names)]
         ids = [f"{PREFIX}{name}" if name in lines else name for name in ids]
         return pa.Table.from_pandas(lines.reset_index(names=ids), preserve_index=False)
 
@@ -82,7 +82,7 @@ class FileRun:
             kept = self._kept(stack, choices)
             folder = self._shared_folder(kept)
             out, long = None if folder else delivery.out, delivery.long
-            write = out and stack.enter_context(explanations_to(out))
+            write = out and stack.enter_context(explanations_to(out, bool(self.tables.data.ids)))
             write_long = long and stack.enter_context(tables_to(long))
 
             def deliver(e: Explanation) -> None:
@@ -129,13 +129,14 @@ class FileRun:
         # A cluster's chunks may become the output, so they hold the reasons too.
         worded = self.client and (delivery.adverse, delivery.reasons, stamps(delivery.wording))
         run = (choices, replace(self.first.record, setup_model_rows=0), stamps(files), worded)
-        return stack.enter_context(kept_beside(outputs, run, private=self.client is None))
+        shared = bool(self.client and delivery.out and is_parquet(delivery.out))
+        return stack.enter_context(kept_beside(outputs, run, shared))
 
     def _shared_folder(self, kept: KeptChunks | None) -> Path | None:
         """The output, if the workers are to write it."""
         if not (self.client and kept and (out := self.delivery.out) and is_parquet(out)):
             return None
-        if workers_see(self.client, [*kept.folder.glob("_*"), *self.delivery.wording]):
+        if workers_see(self.client, [kept.mark, *self.delivery.wording]):
             return out
         self.tables.notes.append(f"The workers cannot see {out}, so it was written from here.")
         return None

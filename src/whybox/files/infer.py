@@ -16,7 +16,7 @@ from whybox.files import parse
 from whybox.files.convert import KnownValues, LevelFinder, Reader, Typed, folded, holds_text
 from whybox.files.formats import Source
 from whybox.files.notation import Notation
-from whybox.files.parse import BOOLEAN, INTEGER, NUMBER, TEXT, WIDER, is_number
+from whybox.files.parse import BOOLEAN, DATE, INTEGER, NUMBER, TEXT, WIDER, is_number
 from whybox.models.expected import UNKNOWN, Expected
 
 MOST_LEVELS = 1_000_000
@@ -41,19 +41,31 @@ class Survey:
     currencies: set[str] = field(default_factory=set)
     looks: Counter[pa.DataType] = field(default_factory=Counter)
     spellings: dict[str | None, Source] = field(default_factory=dict)  # and a file that has each
+    orders: dict[Source, dict[str, None]] = field(default_factory=dict)  # of each file's levels
     words: Counter[str] = field(default_factory=Counter)  # counted only if `tidy`
     notes: list[str] = field(default_factory=list)
 
     def meet(self, source: Source, column: str) -> None:
-        """Learn what a file says of the column before any of it is read."""
+        """Learn what a file says of the column before any of it is read. DATA comes last."""
         if not source.is_text and holds_text(source.schema.field(column).type):
             self.verbatim.append(source)
         if source.is_text or (kind := source.schema.field(column).type) == pa.null():
             return
-        if self.stored is None:
-            self.stored, self.dtype = kind, source.dtypes.get(column)
-        elif kind != self.stored and is_number(kind) and is_number(self.stored):
+        if kind == self.stored:
+            return
+        both = (kind, kind if self.stored is None else self.stored)
+        is_decimal = pa.types.is_decimal(kind) and self.expected.kind == "number"
+        if all(map(_is_quantity, both)) and (is_decimal or self.stored is not None):
             self.stored, self.dtype = NUMBER, None
+        elif len(set(map(_clock, both))) > 1 and not any(map(holds_text, both)):
+            raise InputError(
+                f"Column {self.name!r} is {kind} in {source.path}, and {self.stored} in the "
+                "background. Give it one type in both."
+            )
+        elif (
+            self.stored is None or all(map(_clock, both)) or all(map(pa.types.is_dictionary, both))
+        ):
+            self.stored, self.dtype = kind, source.dtypes.get(column)  # DATA's zone, DATA's order
 
     def needs(self, source: Source, column: str) -> bool:
         """Whether its cells must be seen. Most of Parquet's need not be."""
@@ -120,6 +132,7 @@ class Survey:
 
     def _add_spellings(self, values: pa.Array, source: Source) -> None:
         unused = values.dictionary if pa.types.is_dictionary(values.type) else values[:0]
+        self.orders.setdefault(source, {}).update(dict.fromkeys(unused.cast(TEXT).to_pylist()))
         for found in (unused.cast(TEXT), values.unique().cast(TEXT)):
             self.spellings |= dict.fromkeys(found.to_pylist(), source)
         if len(self.spellings) > MOST_LEVELS:
@@ -139,13 +152,18 @@ class Survey:
         if is_number(kind) and not is_plain and parse.count(filled, r"\p{Sc}"):
             signs = pc.replace_substring_regex(filled, r"\P{Sc}", "")
             self.currencies |= {*signs.unique().to_pylist()} - {""}
+        is_narrow = self.stored is not None and (
+            pa.types.is_integer(self.stored) or self.stored == BOOLEAN
+        )
+        if is_narrow and is_number(kind) and not parse.casts(filled, self.stored):
+            self.stored, self.dtype = kind, None  # the other file's type cannot hold these
         self.has_missing |= sentinels > 0
         self.kinds.add(kind)
         self.filled += len(filled)
         if self.expected.kind == "unknown" and not self.has_codes:
             self.has_codes = parse.count(filled, parse.CODE) > 0
         if kind != TEXT:
-            self.looks[NUMBER if kind == INTEGER else kind] += len(filled)
+            self.looks[DATE if _clock(kind) else NUMBER if kind == INTEGER else kind] += len(filled)
         elif self.expected.kind == "unknown":
             self.looks.update({k: parse.count(filled, look) for k, look in parse.LOOKS.items()})
         if kind == TEXT and self.tidy and not self.is_id and len(self.words) < MOST_WORDS:
@@ -198,10 +216,26 @@ class Survey:
         if len(widest) == 1 and TEXT not in widest:
             return widest.pop()
         # A few bad cells must not turn a column of numbers into categories in silence.
-        mostly = (kind for kind in parse.LOOKS if 2 * self.looks[kind] > self.filled)
-        return TEXT if self.declared else next(mostly, TEXT)
+        if self.declared or 2 * (self.looks[DATE] + self.looks[NUMBER]) <= self.filled:
+            return TEXT
+        return DATE if self.looks[DATE] >= self.looks[NUMBER] else NUMBER
+
+    def _put_in_order(self) -> None:
+        """The levels take DATA's order, where the background's would change what its rows mean."""
+        *earlier, own = self.orders.values()
+        if [cell for order in earlier for cell in order if cell in own] == list(own):
+            return
+        others = sorted(self.spellings.keys() - {*own, *parse.MISSING, None}, key=str)
+        if others and getattr(self.stored, "ordered", False):
+            raise InputError(
+                f"The background's {self.name!r} has the level {listed(others)}, which has no "
+                "place in the order of the rows' levels. Give the column the same type in both."
+            )
+        self.spellings = {cell: self.spellings[cell] for cell in own} | self.spellings
 
     def _own_levels(self) -> KnownValues:
+        if self.expected.kind != "unrecorded levels":  # there the background stands for the model
+            self._put_in_order()
         typed = Typed(self._kind(), tidy=self.tidy)
         is_text = self.stored is None or bool(self.kinds)
         spellings = pa.array(list(self.spellings), TEXT)
@@ -251,3 +285,14 @@ class Survey:
             f"Column {self.name!r} holds {cell!r}, but the model was trained on "
             f"{listed(map(str, levels.present), 4)}. Mend it, or name it with --missing."
         )
+
+
+def _is_quantity(kind: pa.DataType) -> bool:
+    return is_number(kind) or pa.types.is_decimal(kind) or kind == BOOLEAN
+
+
+def _clock(kind: pa.DataType) -> str:
+    """Arrow casts among these, and to and from numbers, with no regard for what they mean."""
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return "instant" if getattr(kind, "tz", None) else "date"
+    return "time" if pa.types.is_temporal(kind) else ""

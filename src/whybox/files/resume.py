@@ -1,7 +1,7 @@
 """A run's finished chunks, kept beside its output so that the same run can go on from them."""
 
-import glob
 import shutil
+import stat
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from whybox.core.errors import InputError
+from whybox.core.files import remove_drafts
 from whybox.results.explanation import Explanation
 from whybox.results.storage import load, saving
 
@@ -21,10 +22,12 @@ PARTS = "part.*-*.parquet"
 @dataclass
 class KeptChunks:
     folder: Path
+    mark: Path  # in the folder, for as long as it is this run's
     done: list[Path] = field(default_factory=list)  # they cover the first `rows` rows, in order
     rows: int = 0
 
     def save(self, start: int, e: Explanation, extra: Mapping[str, Any] | None = None) -> None:
+        self._check_own()
         with saving(self._path(start, len(e))) as write:
             write(e, extra)
 
@@ -65,33 +68,51 @@ class KeptChunks:
     def _path(self, start: int, rows: int) -> Path:
         return self.folder / f"part.{start:012}-{start + rows:012}.parquet"
 
+    def _check_own(self) -> None:
+        if not self.mark.exists():
+            raise InputError(
+                f"Another run has taken {self.folder.name}, or it was deleted. Give each run its "
+                "own output."
+            )
+
     def _prune(self) -> None:
+        self._check_own()
         for path in {*self.folder.glob(PARTS)} - {*self.done}:
             path.unlink()
 
 
 @contextmanager
-def kept_beside(outputs: list[Path], run: object, private: bool) -> Iterator[KeptChunks]:
-    """`run` holds all that decides the results. The chunks outlast only a failure."""
+def kept_beside(outputs: list[Path], run: object, shared: bool) -> Iterator[KeptChunks]:
+    """`run` holds all that decides the results. The chunks outlast only a failure.
+
+    They hold the data, so only their owner can read them, unless they are `shared` with workers to
+    become the first output.
+    """
     outputs = [path.resolve() for path in outputs]
-    for path in outputs:  # the drafts of a run that was killed
-        for draft in path.parent.glob(f".{glob.escape(path.name[:100])}.{'[0-9a-f]' * 8}.*"):
-            draft.unlink()
-    kept = KeptChunks(outputs[0].with_name(f".{outputs[0].name[:100]}.parts"))
-    mark = kept.folder / f"_{sha256(ascii(run).encode()).hexdigest()}"
+    for path in outputs:
+        remove_drafts(path)
+    folder = outputs[0].with_name(f".{outputs[0].name[:100]}.parts")
+    mark = folder / f"_{sha256(ascii(run).encode()).hexdigest()}"
     if not mark.exists():
-        shutil.rmtree(kept.folder, ignore_errors=True)
-        kept.folder.mkdir(0o700 if private else 0o777)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(_open_as(outputs[0]) if shared else 0o700)
         mark.touch()
     try:
-        yield kept
+        yield KeptChunks(folder, mark)
     except BaseException as error:
-        if any(kept.folder.glob(PARTS)):
-            error.add_note(f"Finished rows are kept in {kept.folder.name}: run again to go on.")
-        else:
-            shutil.rmtree(kept.folder, ignore_errors=True)
+        if mark.exists() and any(folder.glob(PARTS)):
+            error.add_note(f"Finished rows are kept in {folder.name}: run again to go on.")
+        elif mark.exists():
+            shutil.rmtree(folder, ignore_errors=True)
         raise
-    shutil.rmtree(kept.folder, ignore_errors=True)
+    if mark.exists():
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _open_as(out: Path) -> int:
+    """The mode of a folder that is closed to whoever cannot read the output that it replaces."""
+    mode = out.stat().st_mode if out.exists() else 0o777
+    return 0o700 | (0o070 if mode & stat.S_IRGRP else 0) | (0o007 if mode & stat.S_IROTH else 0)
 
 
 def holds_only_parts(folder: Path) -> bool:

@@ -1,5 +1,6 @@
 """One file's rows, as frames with the same columns and types in every chunk."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from whybox.core.containers import in_chunks
 from whybox.core.errors import InputError
 from whybox.files import parse
 from whybox.files.convert import Reader
@@ -42,9 +44,9 @@ class FileRows:
         """Frames of `size` rows from `start` on, indexed by the ids, or else by position."""
         size = size or chunk_rows(len(self.columns))
         held = [own for own in self.columns.values() if own is not None]
-        for parts in _cut(self.source.tables(held, size, start), size):
+        for parts in in_chunks(self.source.tables(held, size, start), size):
             frames = []
-            for _, alike in groupby(parts, lambda part: part.schema):
+            for _, alike in groupby(parts, lambda part: part.schema):  # a folder's files may differ
                 frames.append(self._frame(pa.concat_tables(alike), start))
                 start += len(frames[-1])
             yield frames[0] if len(frames) == 1 else pd.concat(frames)
@@ -103,25 +105,11 @@ class FileRows:
         )
 
 
-def _cut(tables: Iterator[pa.Table], size: int) -> Iterator[list[pa.Table]]:
-    """The same rows in chunks of `size`, however the file was cut."""
-    held: list[pa.Table] = []
-    count = 0
-    for table in tables:
-        while len(table):
-            # A folder's files may differ in their types, so the parts stay apart.
-            held.append(table[: size - count])
-            table, count = table[len(held[-1]) :], count + len(held[-1])
-            if count == size:
-                yield held
-                held, count = [], 0
-    if held:
-        yield held
-
-
 def _remedy(kind: pa.DataType, cell: str) -> str:
     if cell.rstrip().endswith("%"):
         return "and a model may take 5% as 5 or as 0.05. Write the numbers that it takes"
+    if pa.types.is_temporal(kind) and re.fullmatch(r"\d{5}([.,]\d+)?", cell.strip()):
+        return "which may be a spreadsheet's count of days. Format the whole column as dates"
     if pa.types.is_temporal(kind):
         return (
             "which is no date, or leaves its order of day, month and year in doubt. Mend it, or "

@@ -65,14 +65,16 @@ def check_size(out: Path, rows: int, columns: int) -> None:
 
 
 @contextmanager
-def explanations_to(path: Path) -> Iterator[Callable[[Explanation, Mapping[str, Any]], None]]:
+def explanations_to(
+    path: Path, has_ids: bool
+) -> Iterator[Callable[[Explanation, Mapping[str, Any]], None]]:
     """Give a function that appends an explanation, with any further columns."""
     if is_parquet(path):
         with saving(path) as write:
             yield write
     else:
         with tables_to(path) as append:
-            yield lambda explanation, extra: append(_flat(explanation, extra))
+            yield lambda explanation, extra: append(_flat(explanation, extra, has_ids))
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
@@ -87,10 +89,11 @@ def _is_part_of(output: Path, given: Path) -> bool:
     return is_inside or (output.exists() and output.samefile(given))
 
 
-def _flat(e: Explanation, extra: Mapping[str, Any]) -> pa.Table:
+def _flat(e: Explanation, extra: Mapping[str, Any], has_ids: bool) -> pa.Table:
     """The columns of the Parquet file, without the data, and with one number in each cell."""
     columns: dict[str, Any] = {
-        name: e.index.get_level_values(name) for name in e.index.names if name is not None
+        name or f"{PREFIX}row{level or ''}": e.index.get_level_values(level)
+        for level, name in enumerate(e.index.names if has_ids else ())
     }
     classes = [] if e.values.ndim == 2 or e.targets is None else [e.targets.tolist()]
     for name, values in to_columns(e).items():

@@ -1,7 +1,6 @@
 """The Parquet files that hold one explanation: a single file, or a folder of parts."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -11,6 +10,7 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from whybox.core.errors import InputError, WhyboxError
+from whybox.core.files import by_number, check_plain_folder
 
 FORMAT = 1
 KEY = b"whybox"
@@ -55,14 +55,13 @@ def readable(path: str | PathLike[str]) -> Iterator[None]:
 def _paths(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    if (path / "_temporary").exists():
-        raise InputError(f"Spark has not finished writing {path}. Wait, or run the job again.")
+    check_plain_folder(path)
     found = [
         each
         for each in path.rglob("*")
         if each.is_file() and not any(n[0] in "._" for n in each.relative_to(path).parts)
     ]
-    return sorted(found, key=lambda each: re.sub(r"\d+", lambda n: n[0].zfill(20), str(each)))
+    return sorted(found, key=by_number)
 
 
 def _about(path: Path, file: pq.ParquetFile) -> dict[str, Any]:

@@ -206,6 +206,7 @@ def _rows(table: pa.Table, about: dict[str, Any], start: int) -> pd.DataFrame:
         table = table.replace_schema_metadata({"pandas": json.dumps(hints)})
     index = [name for name in hints["index_columns"] if isinstance(name, str)]
     ids = [name for name in about.get("id_columns", ()) if name in table.column_names]
+    ids = [name for name in ids if not pa.types.is_nested(table[name].type)]  # no index holds them
     data = table.select(held + index + ids).to_pandas()
     for hint in hints["columns"]:  # Parquet keeps only text as categories
         if hint["pandas_type"] == "categorical" and hint["name"] in held:

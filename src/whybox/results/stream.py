@@ -42,10 +42,8 @@ class ExplanationStream:
         """Each feature's mean absolute value, largest first."""
         total, rows = 0.0, 0
         for part in self:
-            total, rows = (
-                part.importance()[part.feature_names] * len(part) + total,
-                rows + len(part),
-            )
+            total += part.importance()[part.feature_names] * len(part)
+            rows += len(part)
         return pd.Series(total / rows).sort_values(ascending=False, kind="stable")
 
     def reasons(self, k: int = 4, **options: Any) -> Iterator[pd.DataFrame]:

@@ -1,6 +1,6 @@
 """A Polars LazyFrame, a DuckDB relation, or an Arrow dataset or stream: one chunk at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from whybox.core.containers import library_of, to_pandas, with_signed_codes
+from whybox.core.containers import in_chunks, library_of, to_pandas, with_signed_codes
 from whybox.core.errors import InputError
 from whybox.core.inputs import arrow_batches
 from whybox.explaining.engines.parts import PartExplainer, SetUp
@@ -23,6 +23,11 @@ def explain(table: Any, set_up: SetUp) -> ExplanationStream:
     if (first := next(chunks, None)) is None:
         raise InputError("The data is empty. Give at least one row.")
     parts, opened = set_up(first), [chain([first], chunks)]
+    if parts.ids:  # an index cannot hold lists or records
+        fields = pa.Schema.from_pandas(to_pandas(first[parts.ids]), preserve_index=False)
+        parts = replace(
+            parts, ids=[each.name for each in fields if not pa.types.is_nested(each.type)]
+        )
 
     def explanations() -> Iterator[Explanation]:
         if not opened and isinstance(table, pa.RecordBatchReader):
@@ -39,21 +44,6 @@ def explain(table: Any, set_up: SetUp) -> ExplanationStream:
     return ExplanationStream(explanations)
 
 
-def in_chunks(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
-    """Tables of at most `rows` rows, however small or large the batches are."""
-    held: list[pa.RecordBatch] = []
-    count = 0
-    for batch in batches:
-        held.append(batch)
-        count += len(batch)
-        while count >= rows:
-            table = pa.Table.from_batches(held)
-            yield table[:rows]
-            held, count = table[rows:].to_batches(), count - rows
-    if count:
-        yield pa.Table.from_batches(held)
-
-
 def _chunks(table: Any) -> Iterator[Any]:
     """Polars frames for a lazy one, since a model may take those; else pandas."""
     if "polars" in library_of(table):
@@ -61,8 +51,8 @@ def _chunks(table: Any) -> Iterator[Any]:
         yield from (chunk for chunk in table.collect_batches(chunk_size=size) if len(chunk))
         return
     reader = arrow_batches(table)
-    for chunk in in_chunks(reader, max(1, READ_CELLS // len(reader.schema))):
-        yield with_signed_codes(chunk).to_pandas(ignore_metadata=True)
+    for batches in in_chunks(reader, max(1, READ_CELLS // len(reader.schema))):
+        yield with_signed_codes(pa.Table.from_batches(batches)).to_pandas(ignore_metadata=True)
 
 
 def _labelled(parts: PartExplainer, rows: Any, start: int) -> Explanation:

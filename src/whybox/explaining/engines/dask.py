@@ -20,8 +20,8 @@ def explain(frame: Any, set_up: SetUp) -> Any:
         raise InputError("Of Dask's collections whybox takes a DataFrame. Convert this to one.")
     sample = _head(frame)
     parts = set_up(with_plain_text(sample)).for_workers()
-    about = describe(parts.explanation(sample[:1]), parts.ids)
-    meta = _partition(sample[:1], parts, about, None).iloc[:0]
+    about = describe(parts.explanation(sample.iloc[:1]), parts.ids)
+    meta = _partition(sample.iloc[:1], parts, about, None).iloc[:0]
     # Delayed, so that the graph holds one copy of the model and not one for each partition.
     shared = dask.delayed(parts, traverse=False)
     return frame.map_partitions(_partition, shared, about, meta, meta=meta)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whybox.core.containers import to_pandas
+from whybox.core.containers import first_row, to_pandas
 from whybox.core.errors import InputError
 from whybox.explaining.runner import Runner
 from whybox.results.explanation import Explanation
@@ -24,7 +24,7 @@ class PartExplainer:
 
     @classmethod
     def of(cls, runner: Runner, sample: Any, predictions: str | None) -> "PartExplainer":
-        frame = to_pandas(sample[:1])
+        frame = to_pandas(first_row(sample))
         taken = {*runner.schema.align(frame).columns, predictions}
         by_name = taken - {predictions} <= set(frame.columns)
         return cls(runner, predictions, [c for c in frame.columns if by_name and c not in taken])

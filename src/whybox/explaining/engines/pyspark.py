@@ -12,8 +12,8 @@ from pyspark import cloudpickle
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 from pyspark.sql.types import StructField, StructType
 
+from whybox.core.containers import in_chunks
 from whybox.core.errors import InputError
-from whybox.explaining.engines.chunks import in_chunks
 from whybox.explaining.engines.parts import SAMPLE_ROWS, PartExplainer, SetUp, with_plain_text
 from whybox.results.parquet import KEY, PREFIX
 from whybox.results.storage import describe, to_columns
@@ -60,7 +60,7 @@ def _batches(
     batches: Iterator[pa.RecordBatch], pickled: bytes, schema: StructType, zone: str
 ) -> Iterator[pa.RecordBatch]:
     parts = _unpickled(pickled)
-    for table in in_chunks(batches, parts.runner.chunk_rows):
+    for table in map(pa.Table.from_batches, in_chunks(batches, parts.runner.chunk_rows)):
         made = to_columns(parts.explanation(_as_pandas(table, zone)))
         arrays = [
             table[field.name.removeprefix(DATA)]

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
@@ -13,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from whybox.core.errors import InputError, listed
+from whybox.core.files import by_number, check_plain_folder
 from whybox.files.notation import Notation
 
 PARQUET = (".parquet", ".pq")
@@ -88,10 +88,8 @@ class Parquet:
                     at += len(batch)
 
     def _files_in(self, folder: Path) -> list[Path]:
-        def numbered(file: Path) -> list[Any]:  # part.2 comes before part.10
-            return [int(s) if s.isdecimal() else s for s in re.split(r"(\d+)", str(file))]
-
-        found = sorted(_walk(folder, [folder.resolve()]), key=numbered)
+        check_plain_folder(folder)
+        found = sorted(_walk(folder, [folder.resolve()]), key=by_number)
         if not (files := list(filter(_is_parquet, found))):
             raise InputError(f"The folder {folder} holds no Parquet file. Name a file instead.")
         if others := [str(file) for file in sorted({*found} - {*files})]:
