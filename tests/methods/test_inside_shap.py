@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import VotingClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.tree import DecisionTreeClassifier
@@ -150,3 +150,18 @@ def test_settled_ranks_are_the_true_ones():
 def test_bad_settings_are_refused(option):
     with pytest.raises(wb.InputError, match="cannot be used"):
         wb.InsideShap(**option)
+
+
+def test_a_product_that_is_large_only_between_a_row_and_a_rare_background_row():
+    background = np.random.default_rng(0).normal(size=(3000, 4)) * [1, 0, 1, 1]
+    background[7, 0] = 3000
+    model = make_pipeline(PolynomialFeatures(interaction_only=True), LinearRegression())
+    cells = np.random.default_rng(1).normal(size=(50, 4))
+    model.fit(cells, cells[:, 0] * cells[:, 1] + 3 * cells[:, 2])
+    rows = background[10:20] + np.array([0, 1, 0, 0])
+    expected, _ = enumerate_shapley(model.predict, rows, background)
+    e = wb.explain(model, rows, background)
+    errors = np.linalg.norm(e.values - expected, axis=1) / np.linalg.norm(expected, axis=1)
+    assert e.method == "inside"
+    assert (errors[e.reliable] < 0.1).all()
+    assert (np.abs(e.values - expected) <= 4 * e.std_errors + 1e-4).all()

@@ -66,12 +66,13 @@ class OrderSampler:
     ) -> tuple[Floats, Floats, Ints]:
         """(rows, targets, playing) values and standard errors, and each row's count of orders."""
         known, seeds = self._known(rows, stop), self._seeds(rows)
+        reach = self.walker.joint_reach(rows)
         most, tolerance, ranks = self.goal
         values, errors = np.zeros((2, *targets.shape, known.shape[-1]))
         spent = np.zeros(len(targets), np.int64)
         for start in range(0, len(targets), self.chunk):
             left = np.arange(start, min(start + self.chunk, len(targets)))
-            tally, count = Tally(known[left], self.limits, targets[left]), FIRST_VISITS
+            tally, count = Tally(known[left], self.limits, targets[left], reach[left]), FIRST_VISITS
             while len(left) and count:
                 check_stop(stop)
                 numbers = np.arange(tally.visits, tally.visits + count, dtype=np.uint64)

@@ -26,11 +26,15 @@ class Limits(NamedTuple):
 class Tally:
     """For some rows that have all had the same number of visits."""
 
-    def __init__(self, known: Floats, limits: Limits, targets: np.ndarray) -> None:
-        """`known`, (rows, BANDS, margins, players), is each band's part of the margins' values."""
+    def __init__(self, known: Floats, limits: Limits, targets: np.ndarray, reach: Floats) -> None:
+        """`known`, (rows, BANDS, margins, players), is each band's part of the margins' values.
+
+        `reach`, (rows, margins, players), is each row's own through mixed columns.
+        """
         rows, _, margins, players = known.shape
         self.visits, self.targets = 0, targets.shape[1]
-        self.known, self.mixed = known, limits.mixed[targets]
+        own = (np.abs(limits.slopes).max(axis=0)[targets] * reach[:, None]).sum(axis=2)
+        self.known, self.mixed = known, np.maximum(limits.mixed[targets], own)
         self.bounds = limits.slopes[:, targets].swapaxes(0, 1)[:, :, None]
         self.slopes = np.empty((rows, BANDS, self.targets, margins))
         # The targets' residuals, then the margins' gains.

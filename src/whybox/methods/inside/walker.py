@@ -64,6 +64,26 @@ class Walker:
         self.reach += ranges.T @ sources
         self.mixed_reach += (ranges.T * is_mixed) @ sources
 
+    def joint_reach(self, rows: Rows) -> Floats:
+        """(rows, margins, players): how far joint terms move when a row meets the extremes of the
+        background. In a product, that may be far beyond their range in the background itself."""
+        terms, count = self.replica.form.terms, len(rows.matrix)
+        if terms is None or not terms.joint:
+            return np.zeros((count, 1, 1))
+        others, joint = self.background.table.matrix, slice(terms.players, None)
+        jumps = np.zeros_like(rows.terms[:, joint])
+        for player in self.playing[self.mixing]:
+            columns = self.of_column == player
+            own = np.nan_to_num(others[:, columns])
+            extremes = others[np.union1d(own.argmin(axis=0), own.argmax(axis=0))]
+            cells = np.where(columns, extremes[:, None], rows.table.matrix)
+            met = self.replica.encode(Table(rows.table.schema, np.concatenate(cells))).terms[
+                :, joint
+            ]
+            moves = np.abs(met.reshape(-1, *jumps.shape) - rows.terms[:, joint])
+            jumps = np.fmax(jumps, moves.max(axis=0))
+        return jumps.swapaxes(1, 2) @ terms.sources[joint][:, self.playing].toarray()
+
     def play(self, rows: Rows, visits: Orders, targets: Ints) -> tuple[Floats, Floats]:
         """Each pair of orders' gains in the (visits, targets) scores, and in the plain margins.
 
