@@ -381,3 +381,11 @@ def test_a_large_wide_background_takes_bounded_memory():
     np.testing.assert_allclose(found.values, X - background.mean(axis=0), atol=1e-6)
     assert max(model.calls) * 300 <= 2**22
     assert peak < 10 * background.nbytes
+
+
+def test_a_small_effect_beside_a_huge_one_is_not_taken_for_none():
+    X = np.random.default_rng(0).normal(size=(400, 14))
+    weights = np.r_[1e9, np.arange(1, 11), 0, 0, 0]
+    e = wb.explain(lambda rows: rows @ weights, X[:3], X, method="kernel")
+    np.testing.assert_allclose(e.values, (X[:3] - X.mean(axis=0)) * weights, atol=1e-3)
+    assert not e.values[:, -3:].any()

@@ -10,15 +10,18 @@ from whybox.core.masking import masked_rows
 from whybox.shapley.background import Score
 
 BLOCK_CELLS = 2**20
-# A row's score may round differently in another batch, and in single precision.
+# A row's score may round differently in another batch.
 ROUNDING = 1e-13  # of the scores' size
-BATCH_ROUNDING = 1e-6  # of their usual spread
+SINGLE_ROUNDING, DOUBLE_ROUNDING = 1e-6, 1e-13  # of their usual spread, by their precision
 
 
 def slack_of(scores: Floats) -> Floats:
     """(outputs,): the largest change in a score that counts as none."""
     middle = np.median(scores, axis=0)
-    return ROUNDING * np.abs(middle) + BATCH_ROUNDING * np.median(np.abs(scores - middle), axis=0)
+    with np.errstate(over="ignore"):
+        is_single = (scores.astype(np.float32) == scores).all()
+    share = SINGLE_ROUNDING if is_single else DOUBLE_ROUNDING
+    return ROUNDING * np.abs(middle) + share * np.median(np.abs(scores - middle), axis=0)
 
 
 @dataclass(eq=False)
