@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.integrate import trapezoid
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score, roc_auc_score
@@ -65,7 +66,7 @@ def test_the_18_metrics_equal_a_plain_loop(labels, monkeypatch):
             if name.endswith("absolute"):
                 truth = model(X) if y is None else y
                 curve = [accuracy(truth, step.round(12)) for step in outputs.T]
-            areas.append(signs.get(name, 1) * np.trapezoid(curve, fractions))
+            areas.append(signs.get(name, 1) * trapezoid(curve, fractions))
             metric = f"{name}_{hiding}"
             assert found.curves.query("metric == @metric")["value"].tolist() == pytest.approx(curve)
             assert found.scores[metric].mean() == pytest.approx(areas[-1])
@@ -76,7 +77,7 @@ def test_the_18_metrics_equal_a_plain_loop(labels, monkeypatch):
 def test_deletion_and_preservation_equal_a_plain_loop(name, action):
     percents = range(5, 55, 5)
     outputs = plain_curves(action, "absolute", "mask", [round(7 * p / 100) for p in percents])
-    expected = np.trapezoid(abs(outputs - model(X)[:, None]), percents)
+    expected = trapezoid(abs(outputs - model(X)[:, None]), percents)
     found = removal_scores(model, X, VALUES, BACKGROUND, metrics=[name]).scores
     assert found[name].to_numpy() == pytest.approx(expected)
 

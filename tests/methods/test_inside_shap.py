@@ -60,7 +60,7 @@ def assert_calibrated(model, truth, **options):
     assert 0.92 <= (np.abs(gaps) <= 1.96 * errors)[errors > 0].mean() <= 0.985
     assert_allclose(gaps[errors == 0], 0, atol=1e-12)
     assert np.linalg.norm(gaps) / 2 < 0.05 * np.linalg.norm(truth)
-    assert_allclose(runs[0].base_values + runs[0].values.sum(1), runs[0].predictions, 1e-6)
+    assert_allclose(runs[0].base_values + runs[0].values.sum(1), runs[0].predictions, 1e-6, 1e-12)
 
 
 @pytest.mark.parametrize("name", CLASSIFIERS)

@@ -18,7 +18,7 @@ def test_predict_follows_the_definition(seed, dtype):
     rng = np.random.default_rng(seed)
     trees = random_ensemble(rng, 7, [0, 1, 4, 4, 30], width=2, outputs=3)
     matrix = np.asfortranarray(random_rows(rng, 150, 7), dtype)
-    assert_allclose(trees.predict(matrix), expectation(trees, matrix), rtol=0, atol=1e-13)
+    assert_allclose(trees.predict(matrix), expectation(trees, matrix.astype(float)), 0, 1e-13)
 
 
 def test_predict_refuses_another_width():

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.integrate import trapezoid
 
 from whybox.core.arrays import Bools, Floats, Ints
 from whybox.core.errors import InputError, listed
@@ -48,9 +49,9 @@ class Metric:
     def area(self, curves: Floats) -> Floats:
         """Over percent for a change; else over fractions, and signed so that higher is better."""
         if self.reads == "change":
-            return np.asarray(np.trapezoid(curves, PERCENTS))
+            return np.asarray(trapezoid(curves, PERCENTS))
         direction = (self.sign or 1) * (1 if self.keeps else -1)
-        return direction * np.asarray(np.trapezoid(curves, TENTHS))
+        return direction * np.asarray(trapezoid(curves, TENTHS))
 
 
 DEFINITIONS = {

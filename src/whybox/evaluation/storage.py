@@ -30,7 +30,8 @@ def save_judgement(result: Judgement, path: str | PathLike[str]) -> None:
                 about[name] = value
             else:
                 table = value if isinstance(value, pd.DataFrame) else to_pandas(value)
-                archive.writestr(f"{name}.parquet", _storable(table).to_parquet())
+                index = False if name == "background" else None  # its labels mean nothing
+                archive.writestr(f"{name}.parquet", _storable(table).to_parquet(index=index))
         archive.writestr(ABOUT, json.dumps(about))
 
 
