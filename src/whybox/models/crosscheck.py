@@ -95,7 +95,9 @@ def _strays(derived: Floats, sources: Sources, swapped: Bools) -> bool:
     slack = ROUNDING * np.abs(np.nan_to_num(before, posinf=0, neginf=0)).max(axis=(0, 1))
 
     def differs(expected: Floats) -> Bools:  # (rows, derived)
-        return ~np.isclose(after, expected, 0, slack, equal_nan=True).all(axis=(0, 3))
+        with np.errstate(invalid="ignore"):  # NumPy 1's isclose takes no array of tolerances
+            close = (after == expected) | (np.abs(after - expected) <= slack)
+        return ~(close | np.isnan(after) & np.isnan(expected)).all(axis=(0, 3))
 
     stays, goes = (sources @ swapped.T == 0).T, (sources @ ~swapped.T == 0).T
     return bool((stays & differs(before) | goes & differs(before[::-1])).any())
