@@ -1,12 +1,13 @@
 """When to stop sampling: a row's error, and whether that could reorder its leading values."""
 
-from numbers import Integral
+from numbers import Integral, Real
 
 import numpy as np
 
 from whybox.core.arrays import Floats
 from whybox.core.errors import InputError
 
+TOLERANCE = 0.04  # of the estimated error, by default
 SURE = 2.6  # standard errors; more than 1.96, because a row is looked at after every round
 TIE = 0.005  # of ‖values‖: equal values never part, so closer ones than this count as tied
 UNSETTLED = "Sampling error could still reorder the leading features. Allow more samples."
@@ -15,6 +16,18 @@ UNSETTLED = "Sampling error could still reorder the leading features. Allow more
 def check_settle(settle: int | None) -> None:
     if settle is not None and not (isinstance(settle, Integral) and settle > 0):
         raise InputError(f"settle={settle!r} cannot be used. Give a count of ranks, as in 4.")
+
+
+def check_tolerance(tolerance: float | None) -> None:
+    if tolerance is not None and not (isinstance(tolerance, Real) and 0 < tolerance < 1):
+        raise InputError(
+            f"tolerance={tolerance!r} cannot be used. Give a share between 0 and 1, as in 0.02."
+        )
+
+
+def cap_factor(tolerance: float, settle: int | None) -> float:
+    """The cost of a tolerance goes with its inverse square, and so does the cap on sampling."""
+    return min(max(TOLERANCE / tolerance, 2 if settle else 1), 10) ** 2
 
 
 def estimated_error(values: Floats, std_errors: Floats) -> Floats:

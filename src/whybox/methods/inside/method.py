@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -20,16 +20,22 @@ from whybox.methods.protocol import (
 from whybox.models.form import Form, refusal
 from whybox.models.probing import MOST_MIXED
 from whybox.results.record import Declaration
-from whybox.shapley.ranks import UNSETTLED, check_settle, estimated_error, rank_excess
+from whybox.shapley.ranks import (
+    TOLERANCE,
+    UNSETTLED,
+    cap_factor,
+    check_settle,
+    check_tolerance,
+    estimated_error,
+    rank_excess,
+)
 
 if TYPE_CHECKING:
     from whybox.methods.inside.sampler import OrderSampler
 
-TOLERANCE = 0.04
 LEAST_ORDERS, MOST_ORDERS = 512, 32_768  # the most is for the default tolerance
 BATCH_ROWS, BATCH_CELLS = 2048, 2**21
 DOUBT = "The estimated error is above the tolerance. Raise orders."
-RANK_DOUBT = UNSETTLED.replace("the budget", "orders")
 
 
 @dataclass(frozen=True)
@@ -72,13 +78,10 @@ class InsideShap:
 
     def __post_init__(self) -> None:
         check_settle(self.settle)
-        orders, tolerance = self.orders, self.tolerance
+        orders = self.orders
         if orders is not None and not (isinstance(orders, Integral) and orders >= LEAST_ORDERS):
             raise InputError(f"orders={orders!r} cannot be used. Give {LEAST_ORDERS} or more.")
-        if tolerance is not None and not (isinstance(tolerance, Real) and 0 < tolerance < 1):
-            raise InputError(
-                f"tolerance={tolerance!r} cannot be used. Give a share between 0 and 1, as in 0.02."
-            )
+        check_tolerance(self.tolerance)
 
     def fit(self, problem: Problem) -> Fitted:
         form = problem.form
@@ -93,8 +96,7 @@ class InsideShap:
             return exact
         _refuse_if_slower(form, int(mixing_players(form).sum()))
         tolerance = self.tolerance or TOLERANCE
-        # The cost of a tolerance goes with its inverse square, and so does the cap.
-        most = MOST_ORDERS * min(max(TOLERANCE / tolerance, 2 if self.settle else 1), 10) ** 2
+        most = MOST_ORDERS * cap_factor(tolerance, self.settle)
         is_spent = self.orders and not (self.tolerance or self.settle)
         goal = Goal(int(self.orders or most), 0.0 if is_spent else tolerance, self.settle)
         sampler = OrderSampler(problem, replica, replica.background(problem), goal)
@@ -132,7 +134,7 @@ class FittedInside:
         errors = estimated_error(values, std_errors)
         doubts = np.full(len(errors), "", object)
         if ranks := sampler.goal.settle:
-            doubts[rank_excess(values, std_errors, ranks) > 1] = RANK_DOUBT
+            doubts[rank_excess(values, std_errors, ranks) > 1] = UNSETTLED
         doubts[~(errors <= self.diagnostics["tolerance"])] = DOUBT
         figures = {"estimated_error": errors, "orders": spent.astype(float)}
         attribution = Attribution(values, base_values, std_errors, doubts, figures)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import ClassVar
 
 import numpy as np
@@ -15,10 +15,17 @@ from whybox.shapley.background import Background
 from whybox.shapley.designs import MOST_PLAYERS, Ladder
 from whybox.shapley.games import Games
 from whybox.shapley.idle import IdleTrial, slack_of
-from whybox.shapley.ranks import UNSETTLED, check_settle, estimated_error, rank_excess
+from whybox.shapley.ranks import (
+    TOLERANCE,
+    UNSETTLED,
+    cap_factor,
+    check_settle,
+    check_tolerance,
+    estimated_error,
+    rank_excess,
+)
 from whybox.shapley.sampler import Effort, Sampler
 
-TOLERANCE = 0.04
 # Model rows for one explained row, when there is no budget.
 EXACT_ROWS = 50_000
 FIRST_ROWS = 10_000
@@ -73,14 +80,11 @@ class KernelShap:
     settle: int | None = None
 
     def __post_init__(self) -> None:
-        budget, tolerance = self.budget, self.tolerance
+        budget = self.budget
         check_settle(self.settle)
         if budget is not None and not (isinstance(budget, Integral) and 0 < budget < 2**62):
             raise InputError(f"budget={budget!r} cannot be used. Give a count of model rows.")
-        if tolerance is not None and not (isinstance(tolerance, Real) and 0 < tolerance < 1):
-            raise InputError(
-                f"tolerance={tolerance!r} cannot be used. Give a share between 0 and 1, as in 0.02."
-            )
+        check_tolerance(self.tolerance)
 
     def fit(self, problem: Problem) -> "FittedKernelShap":
         ladder = ladder_of(problem)
@@ -135,8 +139,7 @@ class KernelShap:
             tolerance = self.tolerance or TOLERANCE
             # Where rare rows decide the values, only a visit to every row settles them.
             most = max(MOST_ROWS, 4 * first, min(2 * background.size * visit_cost, CENSUS_ROWS))
-            # The cost of a tolerance goes with its inverse square, and so does the cap.
-            most *= min(max(TOLERANCE / tolerance, 2 if self.settle else 1), 10) ** 2
+            most *= cap_factor(tolerance, self.settle)
             return Effort(EXACT_ROWS, 2 * first, first, int(most), tolerance, self.settle)
         # Each row leaves room for the set-up, so that even a single row keeps within the budget.
         most = int(self.budget) - 1 - pilot_rows
